@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace spindrift {
+
+// The implementations of AES and POLYVAL, slowest first. All give the same results. Asking a cipher for one
+// that this processor lacks stops the program.
+enum class CipherBackend { kPortable, kAesNi, kVaes };
+
+CipherBackend best_backend();
+std::vector<CipherBackend> available_backends();
+std::string_view name_of(CipherBackend backend);
+
+}  // namespace spindrift

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "core/base/bytes.hpp"
+#include "core/base/random.hpp"
+
+namespace spindrift {
+
+// Writes zeros that the optimiser cannot remove.
+void wipe(MutableBytes bytes);
+
+// Takes a time that depends only on the lengths.
+[[nodiscard]] bool equal_secret(ByteView a, ByteView b);
+
+// Key material. `Purpose` is a tag that keeps keys for different jobs from being mixed up.
+template <class Purpose, std::size_t N>
+class Secret {
+ public:
+  Secret() = default;
+  explicit Secret(std::span<const std::uint8_t, N> bytes) : bytes_{to_array(bytes)} {}
+  Secret(const Secret&) = default;
+  Secret(Secret&&) noexcept = default;
+  Secret& operator=(const Secret&) = default;
+  Secret& operator=(Secret&&) noexcept = default;
+  ~Secret() { wipe(bytes_); }
+
+  static Secret generate(Random& random) {
+    Secret secret;
+    random.fill(secret.bytes_);
+    return secret;
+  }
+
+  [[nodiscard]] std::span<const std::uint8_t, N> expose() const { return bytes_; }
+  std::span<std::uint8_t, N> writable() { return bytes_; }
+  [[nodiscard]] bool equals(const Secret& other) const { return equal_secret(bytes_, other.bytes_); }
+
+ private:
+  ByteArray<N> bytes_{};
+};
+
+}  // namespace spindrift
