@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <variant>
+
+// The control socket's messages: one JSON object a line.
+namespace spindrift {
+
+inline constexpr int kControlVersion = 1;
+inline constexpr std::size_t kMaxControlRequest = std::size_t{64} << 10U;
+inline constexpr int kMaxControlNesting = 16;
+
+struct ControlRequest {
+  std::string command;
+  std::shared_ptr<const nlohmann::json> body;  // The whole request, always an object.
+  bool is_operator = false;
+};
+
+enum class ControlError { kPermissionDenied, kUnknownCommand, kBadRequest, kUnsupportedVersion, kTooLarge };
+
+// Text that is not UTF-8 goes out with replacement characters.
+class ControlReply {
+ public:
+  static ControlReply result(const nlohmann::json& result);
+  static ControlReply error(ControlError code, std::string_view cause_and_fix);
+
+  // With its newline.
+  [[nodiscard]] const std::string& line() const { return line_; }
+
+ private:
+  explicit ControlReply(const nlohmann::json& message);
+
+  std::string line_;
+};
+
+// The request in a line (without its newline), or the reply that refuses it. No input makes it throw.
+std::variant<ControlRequest, ControlReply> parse_control_request(std::string_view line);
+
+}  // namespace spindrift

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "core/base/bytes.hpp"
+#include "core/runtime/file_descriptor.hpp"
+
+// Every failure here is a UserError with the cause and the fix.
+namespace spindrift {
+
+// Nothing only if the file does not exist. One longer than `most` bytes is refused.
+std::optional<Bytes> read_file(const std::filesystem::path& path, std::size_t most);
+
+// As read_file, but refuses a file that is open to other users. The result is the only copy in memory; the
+// caller wipes it.
+std::optional<Bytes> read_secret_file(const std::filesystem::path& path, std::size_t most);
+
+// Private to this user. After a crash or a full disk, the file holds either its old content or the new.
+void write_file_atomically(const std::filesystem::path& path, ByteView content);
+
+// Makes the folder, closed to other users, and any missing parents. One that exists keeps its mode.
+void make_private_directory(const std::filesystem::path& path);
+
+// Keeps a second daemon out of a state folder. The lock ends with the process, however that ends.
+class DirectoryLock {
+ public:
+  explicit DirectoryLock(const std::filesystem::path& directory);
+
+ private:
+  FileDescriptor file_;
+};
+
+}  // namespace spindrift
