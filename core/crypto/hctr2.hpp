@@ -20,7 +20,6 @@ class Hctr2 {
 
   [[nodiscard]] Subkey subkey(std::uint8_t index) const;
   [[nodiscard]] Block hash_tweak(ByteView tweak, std::size_t data_size) const;
-  void hash_bulk(Block& accumulator, ByteView bulk) const;
   void transform(Direction direction, ByteView tweak, MutableBytes data) const;
 
   Aes128 aes_;

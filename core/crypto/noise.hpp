@@ -22,7 +22,7 @@ class CipherKey {
 
   // The caller uses each nonce once, and never 2^64 - 1, which rekeyed() takes.
   void seal(std::uint64_t nonce, ByteView ad, MutableBytes text_then_tag) const;
-  // A failure destroys the text, so copy it first to try a second key.
+  // A failure leaves the buffer as it was, so the caller can try another key.
   [[nodiscard]] bool open(std::uint64_t nonce, ByteView ad, MutableBytes text_then_tag) const;
   [[nodiscard]] CipherKey rekeyed() const;
   [[nodiscard]] std::span<const std::uint8_t, 32> expose() const { return key_.expose(); }
