@@ -2,6 +2,8 @@
 
 #include <immintrin.h>
 
+#include <algorithm>
+
 #include "core/crypto/kernels.hpp"
 
 // AES and POLYVAL for x86-64, written once for any register width. The includer defines SPINDRIFT_TARGET, the
@@ -178,10 +180,11 @@ class X86Polyval : X86Memory<Lanes> {
 
   SPINDRIFT_TARGET static void update(const HashPowers& powers, Block& accumulator, ByteView whole_blocks) {
     auto sum = Memory::template load<Vector128>(accumulator.data());
-    for (; whole_blocks.size() >= kBatchSize; whole_blocks = whole_blocks.subspan(kBatchSize)) {
-      sum = absorb(powers, sum, whole_blocks.first(kBatchSize));
+    while (!whole_blocks.empty()) {
+      const ByteView batch = whole_blocks.first(std::min(whole_blocks.size(), kBatchSize));
+      sum = absorb(powers, sum, batch);
+      whole_blocks = whole_blocks.subspan(batch.size());
     }
-    if (!whole_blocks.empty()) sum = absorb(powers, sum, whole_blocks);
     Memory::store(accumulator.data(), sum);
   }
 
@@ -225,8 +228,7 @@ class X86Polyval : X86Memory<Lanes> {
 
   // Takes 1 to kHashPowers blocks with one reduction. The first vector goes last, since it alone has to wait
   // for the batch before.
-  [[gnu::always_inline]] SPINDRIFT_TARGET static Vector128 absorb(const HashPowers& powers, Vector128 sum,
-                                                                  ByteView blocks) {
+  SPINDRIFT_TARGET static Vector128 absorb(const HashPowers& powers, Vector128 sum, ByteView blocks) {
     const std::uint8_t* const data = blocks.data();
     const std::uint8_t* const factors = powers.expose().last(blocks.size()).data();
     if (blocks.size() < sizeof(Vector)) {
