@@ -105,7 +105,7 @@ std::optional<Bytes> SymmetricState::decrypt_and_hash(ByteView ciphertext) {
   if (!key_.open(nonce_, hash_, plaintext)) return std::nullopt;
   ++nonce_;
   mix_hash(ciphertext);
-  plaintext.resize(plaintext.size() - kTagSize);
+  plaintext.erase(plaintext.end() - kTagSize, plaintext.end());
   return plaintext;
 }
 
