@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -38,5 +39,10 @@ class ControlReply {
 
 // The request in a line (without its newline), or the reply that refuses it. No input makes it throw.
 std::variant<ControlRequest, ControlReply> parse_control_request(std::string_view line);
+
+using ControlHandler = std::function<ControlReply(const ControlRequest&)>;
+
+// A UserError from the handler, or a JSON error as it reads the body, becomes a bad_request.
+ControlReply answer_control_request(std::string_view line, bool is_operator, const ControlHandler& handler);
 
 }  // namespace spindrift

@@ -22,8 +22,8 @@ struct ControlLimits {
 // the members of `operator_group`, if there is such a group.
 class ControlServer {
  public:
-  // Must not destroy the server. A UserError, or a JSON error from reading the body, becomes a bad_request.
-  using Handler = std::function<ControlReply(const ControlRequest&)>;
+  // Must not destroy the server.
+  using Handler = ControlHandler;
 
   ControlServer(EventLoop& loop, const std::filesystem::path& path, std::string operator_group,
                 Handler handler, const ControlLimits& limits = {});

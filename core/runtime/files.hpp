@@ -21,6 +21,8 @@ void write_file_atomically(const std::filesystem::path& path, ByteView content);
 
 // Makes the folder, closed to other users, and any missing parents. One that exists keeps its mode.
 void make_private_directory(const std::filesystem::path& path);
+// The same, but every user may look inside.
+void make_public_directory(const std::filesystem::path& path);
 
 // Keeps a second daemon out of a state folder. The lock ends with the process, however that ends.
 class DirectoryLock {

@@ -42,6 +42,7 @@ void remove_route(int interface, const IpPrefix& destination);
 
 // The destinations of the unicast and local IPv4 routes in every table, sorted, without default routes and
 // those over the given interface.
+// The two /1 routes with which a VPN overrides the default count as default routes.
 [[nodiscard]] std::vector<IpPrefix> local_routes(int except_interface);
 
 // Calls back, at most once a turn, after links, addresses or routes have changed, by this process's hand too.

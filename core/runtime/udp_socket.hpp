@@ -50,6 +50,8 @@ class UdpSocket final : public DatagramSink {
   void on_drained(std::function<void()> callback);
 
   [[nodiscard]] std::uint16_t port() const;
+  // False if sending whole runs was not asked for, or the kernel has refused it.
+  [[nodiscard]] bool sends_runs() const;
   [[nodiscard]] const Counters& counters() const;
 
  private:
