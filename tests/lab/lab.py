@@ -1,0 +1,262 @@
+"""A whole lab: bringing it up, changing it, and taking it down."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from lab import configs, links
+from lab.capture import Capture, capturing
+from lab.host import Host
+from lab.namespace import Namespace
+from lab.options import Options
+from lab.state import State
+from lab.switch import Bridge, Wire
+from lab.system import LabError, end_processes, program, programs_folder, tail, wait_until
+
+# Host 192 would fall inside the overlay's own range, 10.192.0.0/10.
+_MAX_HOSTS = 191
+
+
+class Lab:
+    """A handle on the lab in a folder. Leaving a `with` block takes the lab down."""
+
+    def __init__(self, folder: Path) -> None:
+        self._state = State(folder)
+        self._switch = self._state.namespace("switch")
+        self.folder = self._state.folder
+        self.sockets = self._state.sockets
+
+    @staticmethod
+    def up(folder: Path, options: Options | None = None) -> "Lab":
+        """Returns when alice can reach bob. After a failure only the folder remains."""
+        lab, options = Lab(folder), options or Options()
+        if os.geteuid() != 0:
+            raise LabError("the lab makes network namespaces, so it must run as root")
+        if lab.namespaces():
+            raise LabError(f"a lab is already up in {folder}. Remove it with: ./dev lab down {folder}")
+        try:
+            lab._build(options)
+            if options.daemons:
+                lab.start_daemons()
+        except BaseException as error:
+            lab.__exit__(type(error), error, None)
+            raise
+        return lab
+
+    def down(self) -> None:
+        namespaces = self.namespaces()
+        # A process may fork while the others are being ended.
+        while pids := [pid for namespace in namespaces for pid in namespace.pids()]:
+            end_processes(pids)
+        for namespace in namespaces:
+            namespace.delete()
+        shutil.rmtree(self.sockets, ignore_errors=True)
+        if self._state.file.exists():
+            with self._state.editing() as content:
+                content["wire_pid"] = None
+                for name, record in content["hosts"].items():
+                    record["pid"] = None
+                    (self.folder / name / "enter").unlink(missing_ok=True)
+
+    def __enter__(self) -> "Lab":
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        try:
+            if isinstance(error, Exception):
+                error.add_note(self.log_ends())
+        finally:
+            self.down()
+
+    def __getitem__(self, name: str) -> Host:
+        names = self._state.read()["hosts"]
+        if name not in names:
+            raise LabError(f"the lab has no host '{name}'. Its hosts are {', '.join(names)}.")
+        return Host(self._state, name)
+
+    @property
+    def hosts(self) -> list[Host]:
+        return [Host(self._state, name) for name in self._state.read()["hosts"]]
+
+    @property
+    def relays(self) -> list[Host]:
+        return [host for host in self.hosts if host.role == "relay"]
+
+    @property
+    def options(self) -> Options:
+        saved = self._state.read()["options"]
+        return Options(
+            **saved | {key: tuple(saved[key]) for key in ("delay_ms", "nat") if saved[key] is not None}
+        )
+
+    @property
+    def wire_pid(self) -> int | None:
+        pid: int | None = self._state.read()["wire_pid"]
+        return pid
+
+    def namespaces(self) -> list[Namespace]:
+        return Namespace.starting_with(self._state.prefix)
+
+    def host_at(self, address: str) -> Host:
+        """The host with an address, which may carry a port as in `spindrift paths`."""
+        match = re.match(r"\[?(?:10\.|fd00:)(\d+)[.:]", address)
+        for host in self.hosts:
+            if match and host.number == int(match[1]):
+                return host
+        raise LabError(f"no host has the address {address}")
+
+    def log_ends(self) -> str:
+        logs = sorted(self.folder.glob("*/log"))
+        return "\n".join(f"--- {log}\n{end}" for log in logs if (end := tail(log)))
+
+    def _build(self, options: Options) -> None:
+        programs = programs_folder()
+        try:
+            (self.folder / "switch").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise LabError(f"cannot make the folder {self.folder}: {error.strerror}") from None
+        self.sockets.mkdir(exist_ok=True)
+        self._state.write(
+            {
+                "version": 1,
+                "options": asdict(options),
+                "programs": str(programs),
+                "wire_pid": None,
+                "hosts": {},
+            }
+        )
+        self._switch.create()
+        if options.impaired:
+            wire = program(programs, "spindrift-lab-wire")
+            with self._state.editing() as content:
+                content["wire_pid"] = self._wire().start(wire, options.seed, self.folder / "switch/log")
+            self.set_loss(options.loss_percent or 0)
+        else:
+            Bridge(self._switch).start()
+        hosts = [self._plug(name, role, name in options.nat) for name, role in options.roles.items()]
+        links.introduce(hosts, known_to=hosts)
+        for host in hosts:
+            self._configure(host)
+        if options.relay_rate_mbit:
+            self.limit_relays(options.relay_rate_mbit)
+        self["web"].start()
+        wait_until("web's resolver", lambda: self["web"].attempt("getent", "hosts", "web.example").stdout, 10)
+
+    def _plug(self, name: str, role: str, nat: bool) -> Host:
+        options, others = self.options, self.hosts
+        number = len(others) + 1
+        if number > _MAX_HOSTS:
+            raise LabError(f"a lab holds at most {_MAX_HOSTS} hosts")
+        with self._state.editing() as content:
+            if name in content["hosts"]:
+                raise LabError(f"the lab already has a host '{name}'")
+            content["hosts"][name] = {
+                "netns": self._state.namespace(name).name,
+                **links.addresses(number),
+                "config": str(self.folder / name / ("dnsmasq.conf" if role == "web" else "config.yaml")),
+                "pid": None,
+                "role": role,
+                "number": number,
+                "edge": self._state.namespace(f"{name}-nat" if nat else name).name,
+            }
+        host = self[name]
+        host.folder.mkdir(exist_ok=True)
+        host.namespace.create()
+        if nat:
+            host.edge.create()
+            host.nat.install(host.namespace)
+        if options.impaired:
+            wire = self._wire()
+            wire.plug(number, host.edge)
+            for other in others:
+                wire.set_delay(number, other.number, options.delay_between(name, other.name))
+        else:
+            Bridge(self._switch).plug(number, host.edge)
+        links.bring_up(host)
+        return host
+
+    def _configure(self, host: Host) -> None:
+        options, web = self.options, self["web"]
+        resolver = configs.CLIENT_RESOLVER if host.role == "client" and options.daemons else web.address
+        configs.write_entrance(host, resolver, Path(self._state.read()["programs"]))
+        configs.write_config(host, options, web)
+
+    def start_daemons(self) -> None:
+        authority, relays = self["dir1"], self.relays
+        relay_program = program(Path(self._state.read()["programs"]), "spindrift-relay")
+        key = authority.run(relay_program, "--config", str(authority.config), "--print-key")
+        configs.write_network(authority, key.strip())
+        authority.start()
+        authority.wait_for(role="relay")
+        for relay in relays:
+            relay.start()
+        for relay in relays:
+            relay.wait_for(state="listed", relays=len(relays))
+        self["bob"].start()
+        self["alice"].start()
+        self.wait_for_service()
+
+    def wait_for_service(self, client: str = "alice", timeout: float = 90) -> None:
+        """Waits until bob has published his service and the client can ping it."""
+        bob, visitor = self["bob"], self[client]
+
+        def published() -> bool:
+            bob.wait_for(timeout, role="client")
+            services = bob.status()["services"]
+            return any(each["name"] == configs.SERVICE and each["state"] == "published" for each in services)
+
+        # Asking for the name any sooner could leave a negative answer in the client's cache.
+        wait_until(f"bob to publish {configs.SERVICE}", published, timeout)
+        wait_until(
+            f"{client} to ping {configs.SERVICE}", lambda: visitor.reaches(configs.SERVICE), timeout, 0.2
+        )
+
+    def add_client(self, name: str, *, nat: bool = False, start: bool = True) -> Host:
+        """Adds a host that is set up like alice. If started, it has not yet looked up any name."""
+        host = self._plug(name, "client", nat)
+        links.introduce(self.hosts, known_to=[host])
+        links.introduce([host], known_to=self.hosts)
+        self._configure(host)
+        if start and self.options.daemons:
+            host.start()
+            host.wait_for(state="connected")
+        return host
+
+    def change_address(self, name: str, last: int) -> None:
+        """Moves a host, or its NAT router, to the addresses in its ranges that end in `last`."""
+        host = self[name]
+        with self._state.editing() as content:
+            content["hosts"][name] |= links.addresses(host.number, last)
+        links.introduce([host], known_to=self.hosts)
+        links.assign_addresses(host)
+        # The kernel forgets even permanent neighbours along with an interface's last address.
+        links.introduce(self.hosts, known_to=[host])
+        if host.edge != host.namespace:
+            host.nat.flush()
+
+    def limit_relays(self, mbit: float | None) -> None:
+        """Changes the rate of the relays' links, and leaves their configs alone."""
+        for relay in self.relays:
+            links.limit_rate(relay, mbit)
+
+    def _wire(self) -> Wire:
+        if not self.options.impaired:
+            raise LabError("this lab's switch is a plain bridge. Start it with a delay or a loss, even of 0.")
+        return Wire(self._switch)
+
+    def set_loss(self, percent: float) -> None:
+        self._wire().set_loss(percent)
+
+    def wire_counters(self) -> dict[str, int]:
+        """Totals since the start. Any overflow means that the lab, and not its links, dropped packets."""
+        return self._wire().counters() | {"device_overflow": sum(map(links.device_drops, self.hosts))}
+
+    @contextmanager
+    def capture(self, name: str | None = None) -> Iterator[Capture]:
+        """Records both directions of one host's link, or every packet that enters the switch."""
+        with capturing(self.hosts, self[name] if name else None) as capture:
+            yield capture
