@@ -1,0 +1,12 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+// The daemon's results as text for people. What a result lacks is left out, and what it adds is ignored.
+namespace spindrift {
+
+std::string render_status(const nlohmann::json& status);
+std::string render_paths(const nlohmann::json& paths);
+
+}  // namespace spindrift

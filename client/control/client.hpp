@@ -1,0 +1,25 @@
+#pragma once
+
+#include <chrono>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+#include "client/control/failure.hpp"
+
+// The front ends' side of the control socket. Calls block, and share no state.
+namespace spindrift {
+
+inline constexpr std::chrono::milliseconds kControlTimeout{5000};
+
+// $SPINDRIFT_SOCKET, or else /run/spindrift/control.sock.
+std::string default_control_socket();
+
+// The daemon's result, which is always an object. Pass its strings through displayable() before showing them.
+// Throws ControlFailure.
+nlohmann::json ask_daemon(const std::string& socket_path, const std::string& command,
+                          std::chrono::milliseconds timeout = kControlTimeout);
+
+// The result in one line from the daemon. Throws ControlFailure.
+nlohmann::json parse_control_reply(std::string_view line);
+
+}  // namespace spindrift

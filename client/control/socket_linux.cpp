@@ -1,0 +1,147 @@
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <filesystem>
+
+#include "client/control/failure.hpp"
+#include "client/control/fields.hpp"
+#include "client/control/socket.hpp"
+
+namespace spindrift {
+namespace {
+using Kind = ControlFailure::Kind;
+using Clock = std::chrono::steady_clock;
+
+class Connection {
+ public:
+  Connection(std::string path, std::chrono::milliseconds timeout)
+      : path_{std::move(path)},
+        deadline_{Clock::now() + timeout},
+        fd_{socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)} {
+    if (fd_ < 0) fail_to_connect(errno);
+  }
+  ~Connection() { close(fd_); }
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  void connect() const {
+    sockaddr_un address{.sun_family = AF_UNIX};
+    // An empty path would name an abstract socket, which anyone can take.
+    if (path_.empty()) fail_to_connect(ENOENT);
+    if (path_.size() >= sizeof address.sun_path) fail_to_connect(ENAMETOOLONG);
+    path_.copy(address.sun_path, path_.size());
+    const auto call = [&] {
+      return ::connect(fd_, reinterpret_cast<const sockaddr*>(&address), sizeof address);
+    };
+    if (before_deadline(call) < 0) fail_to_connect(errno);
+  }
+
+  void verify_server() const {
+    ucred server{};
+    socklen_t size = sizeof server;
+    if (getsockopt(fd_, SOL_SOCKET, SO_PEERCRED, &server, &size) != 0) fail_to_connect(errno);
+    SocketOwners owners{.server = server.uid, .caller = geteuid()};
+    struct stat folder {};
+    if (stat((std::filesystem::path{path_}.parent_path() / ".").c_str(), &folder) == 0) {
+      owners.folder = folder.st_uid;
+      owners.anyone_writes_folder = (folder.st_mode & S_IWOTH) != 0;
+    }
+    if (is_trusted_server(owners)) return;
+    throw ControlFailure{
+        Kind::kUntrustedServer,
+        fmt::format("{} is served by user {}, who could be posing as the daemon. Put the socket "
+                    "in a folder that the daemon's user owns and others cannot write to.",
+                    displayable(path_), server.uid)};
+  }
+
+  // A daemon that hangs up early may have said why, so failure is left for the read to find.
+  void send(std::string_view text) const {
+    while (!text.empty()) {
+      const ssize_t size =
+          before_deadline([&] { return ::send(fd_, text.data(), text.size(), MSG_NOSIGNAL); });
+      if (size < 0) return;
+      text.remove_prefix(static_cast<std::size_t>(size));
+    }
+  }
+
+  [[nodiscard]] std::string read_line() const {
+    std::string line;
+    std::array<char, 16384> buffer{};
+    while (true) {
+      const ssize_t size = before_deadline([&] { return recv(fd_, buffer.data(), buffer.size(), 0); });
+      if (size <= 0) fail_to_answer("hung up without answering");
+      const std::string_view chunk{buffer.data(), static_cast<std::size_t>(size)};
+      const std::size_t end = chunk.find('\n');
+      line += chunk.substr(0, end);
+      if (line.size() > kMaxControlReply) {
+        throw ControlFailure{Kind::kBadReply,
+                             fmt::format("The reply is longer than {} MiB. Check that {} is the "
+                                         "daemon's control_socket.",
+                                         kMaxControlReply >> 20U, displayable(path_))};
+      }
+      if (end != std::string_view::npos) return line;
+    }
+  }
+
+ private:
+  // The send timeout also covers connect(), which blocks while the daemon's backlog is full.
+  template <class Call>
+  ssize_t before_deadline(Call call) const {
+    while (true) {
+      const auto left =
+          std::chrono::duration_cast<std::chrono::microseconds>(deadline_ - Clock::now()).count();
+      if (left <= 0) fail_to_answer("did not answer in time");
+      const timeval timeout{.tv_sec = left / 1'000'000, .tv_usec = left % 1'000'000};
+      for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO}) {
+        if (setsockopt(fd_, SOL_SOCKET, option, &timeout, sizeof timeout) != 0) return -1;
+      }
+      const ssize_t result = call();
+      if (result >= 0 || (errno != EINTR && errno != EAGAIN)) return result;
+    }
+  }
+
+  [[noreturn]] void fail_to_answer(std::string_view how) const {
+    throw ControlFailure{Kind::kNoAnswer,
+                         fmt::format("The daemon at {} {}. Try again; if that fails, read its "
+                                     "log and restart it.",
+                                     displayable(path_), how)};
+  }
+
+  [[noreturn]] void fail_to_connect(int error) const {
+    const std::string path = displayable(path_);
+    if (error == EACCES || error == EPERM) {
+      throw ControlFailure{
+          Kind::kPermissionDenied,
+          fmt::format("You may not open {}. Run the command with sudo, or as the daemon's user.", path)};
+    }
+    const std::string cause =
+        error == ENOENT || error == ECONNREFUSED
+            ? fmt::format("The daemon is not running: nothing listens at {}", path)
+            : fmt::format("Cannot connect to {}: {}", path, std::generic_category().message(error));
+    throw ControlFailure{Kind::kNotRunning, cause +
+                                                ". Start spindriftd or spindrift-relay, or give its "
+                                                "control_socket with --socket or SPINDRIFT_SOCKET."};
+  }
+
+  std::string path_;
+  Clock::time_point deadline_;
+  int fd_;
+};
+
+}  // namespace
+
+std::string exchange_line(const std::string& socket_path, const std::string& line,
+                          std::chrono::milliseconds timeout) {
+  const Connection connection{socket_path, timeout};
+  connection.connect();
+  connection.verify_server();
+  connection.send(line + '\n');
+  return connection.read_line();
+}
+
+}  // namespace spindrift
