@@ -1,0 +1,93 @@
+#include "client/cli/render.hpp"
+
+#include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
+
+namespace spindrift {
+namespace {
+using nlohmann::json;
+
+TEST(Status, OfAClient) {
+  const json status =
+      json::parse(R"({"role":"client","daemon_version":"0.1.0","state":"connected","detail":"",
+    "network":"lab","profile":"balanced","relays":16,"clock_error_s":-120.2,"interface":"spindrift0",
+    "ipv4_range":"10.192.0.0/10","sessions":1,"guards":[{"relay":"aa","attached":true,"split_cells":false}],
+    "services":[{"name":"x.anon","key_name":"abc.anon","state":"published","ipv4":null,"ipv6":"fd53::1"}],
+    "cells":{"sent":5,"received":6},"drops":{"replayed":0,"bad_mac":2},"warnings":["Few relays."],"new":[1]})");
+  EXPECT_EQ(render_status(status), R"(State        connected
+Daemon       client 0.1.0
+Network      lab
+Relays       16
+Profile      balanced
+Clock        120 s off the network's time
+Interface    spindrift0, 10.192.0.0/10
+Guard        aa, attached
+Service      x.anon, published
+             abc.anon
+             fd53::1
+Sessions     1
+Cells        5 sent, 6 received
+Drops        2 bad mac
+Warning      Few relays.
+
+Only traffic to .anon names is hidden. Ordinary traffic is not hidden.
+)");
+}
+
+TEST(Status, OfARelay) {
+  const json status =
+      json::parse(R"({"role":"relay","state":"listed","relay":"aa","directory":true,"attachments":0,
+    "cells":{"received":9,"handed_over":1},"key_cache":{"hits":7,"misses":2},"drops":{"expired":0}})");
+  EXPECT_EQ(render_status(status), R"(State        listed
+Daemon       relay
+Identity     aa, directory authority
+Attachments  0
+Cells        9 received, 1 handed over
+Key cache    7 hits, 2 misses
+)");
+}
+
+TEST(Status, ToleratesMissingAndMistypedFields) {
+  EXPECT_EQ(render_status(json::parse(R"({"state":3,"relays":"x","drops":[1],"warnings":[{}]})")),
+            "State        unknown\n");
+  EXPECT_EQ(render_paths(json::parse(R"({"trees":[{"purpose":"session","branches":[3,{"hops":{}}]}]})")),
+            "session\nno branches yet\n");
+  EXPECT_TRUE(render_paths(json::object()).starts_with("No paths"));
+}
+
+TEST(Status, SpellsOutControlCharacters) {
+  const json status = json::parse(R"({"state":"\u001b[2J\n\u0000\u009b\u202e\u00e9","drops":{"\r":1}})");
+  EXPECT_EQ(render_status(status),
+            "State        \\x1b[2J\\x0a\\x00\\xc2\\x9b\\xe2\\x80\\xae\xc3\xa9\nDrops        1 \\x0d\n");
+}
+
+TEST(Paths, MergesBranchesIntoATree) {
+  const auto branch = [](const char* guard, const char* middle, const char* outer, double weight,
+                         unsigned sent) {
+    const json hops{{{"role", "guard"}, {"relay", guard}},
+                    {{"role", "middle"}, {"relay", middle}},
+                    {{"role", "outer"}, {"relay", outer}, {"address", "10.2.0.1:7337"}}};
+    return json{{"hops", hops},
+                {"weight", weight},
+                {"cells_sent", sent},
+                {"cells_received", 1U},
+                {"state", sent > 0 ? "up" : "down"}};
+  };
+  const json branches{branch("a", "c", "e", 0.5, 10), branch("b", "d", "f", 0.3, 6),
+                      branch("a", "c", "g", 0.2, 0)};
+  const json tree{{"purpose", "session"}, {"peer", "x.anon"}, {"rtt_ms", 1.5}, {"branches", branches}};
+  EXPECT_EQ(render_paths({{"trees", json::array({tree})}}), R"(session x.anon, round trip 1.5 ms
+you                             share  cells out   cells in
+|- guard a                        70%         10          2
+|  `- middle c                    70%         10          2
+|     |- outer e 10.2.0.1:7337    50%         10          1
+|     `- outer g 10.2.0.1:7337    20%          0          1  down
+`- guard b                        30%          6          1
+   `- middle d                    30%          6          1
+      `- outer f 10.2.0.1:7337    30%          6          1
+)");
+}
+
+}  // namespace
+}  // namespace spindrift

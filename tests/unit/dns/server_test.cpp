@@ -1,0 +1,248 @@
+#include "dns/server.hpp"
+
+#include <gtest/gtest.h>
+#include <netinet/in.h>
+
+#include <deque>
+
+#include "core/base/reader.hpp"
+#include "core/base/user_error.hpp"
+#include "core/base/writer.hpp"
+#include "dns/listener.hpp"
+#include "dns/upstream.hpp"
+#include "tests/unit/dns/queries.hpp"
+
+namespace spindrift::test {
+namespace {
+using Status = AnonAnswer::Status;
+
+const Endpoint kLoopback{IpAddress::v4(0x7f000001), 0};
+const IpAddress kWeb = IpAddress::v4(0xc0000201);
+const AnonAnswer kShop{Status::kFound, IpAddress::v4(0x0ac00005), IpAddress::parse("fd53::5")};
+
+Bytes framed(const DnsQuery& query) { return Writer{}.sized(2, build_dns_query(query)).finish(); }
+
+// The server under test, between a client and a mock upstream that notes all it hears.
+class Server : public testing::Test {
+ protected:
+  void SetUp() override { start(); }
+
+  void start() {
+    options.listen = kLoopback;
+    options.upstream = {upstream.endpoint()};
+    server.emplace(loop, options, [this](const std::string& name, std::function<void(AnonAnswer)> done) {
+      if (name == "slow.anon") return slow.push_back(std::move(done));
+      if (name == "shop.anon") return done(kShop);
+      done({name == "down.anon" ? Status::kFailed : Status::kNoSuchName});
+    });
+  }
+
+  void answer_upstream(const DnsAsker& asker, ByteView message) {
+    heard.push_back(to_bytes(message));
+    if (silent) return;
+    const DnsQuery query = parse_dns_query(message).value();
+    Bytes reply = build_dns_reply(query, upstream_rcode, kWeb);
+    reply.resize(std::max(reply.size(), upstream_size));
+    upstream.reply(asker, asker.over_udp() ? fit_dns_datagram(query, reply) : reply);
+  }
+
+  void run_until(const std::function<bool()>& condition) {
+    Timer tick{loop, [&] { loop.stop(); }};
+    for (int turns = 0; !condition(); ++turns) {
+      if (turns > 30'000) throw std::runtime_error{"gave up waiting"};
+      tick.start(1ms);
+      loop.run();
+    }
+  }
+
+  FileDescriptor open(int type) {
+    FileDescriptor fd{socket(AF_INET, type, 0)};
+    const sockaddr_in address{AF_INET, htons(server->endpoint().port), {htonl(INADDR_LOOPBACK)}};
+    EXPECT_EQ(connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+    return fd;
+  }
+  static void put(const FileDescriptor& fd, ByteView bytes) {
+    EXPECT_EQ(send(fd.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL), std::ssize(bytes));
+  }
+  Bytes take(const FileDescriptor& fd, std::size_t most = 65535) {
+    Bytes bytes(most);
+    ssize_t size = 0;
+    run_until(
+        [&] { return (size = recv(fd.get(), bytes.data(), most, MSG_DONTWAIT)) >= 0 || errno != EAGAIN; });
+    bytes.resize(std::max<ssize_t>(size, 0));
+    return bytes;
+  }
+  Bytes take_framed(const FileDescriptor& fd) { return take(fd, Reader{take(fd, 2)}.u16()); }
+  Bytes ask(const Bytes& message) {
+    const FileDescriptor fd = open(SOCK_DGRAM);
+    put(fd, message);
+    return take(fd);
+  }
+  Bytes ask(const DnsQuery& query) { return ask(build_dns_query(query)); }
+
+  EventLoop loop;
+  std::vector<Bytes> heard;
+  bool silent = false;
+  DnsRcode upstream_rcode = DnsRcode::kNoError;
+  std::size_t upstream_size = 0;
+  DnsListener upstream{
+      loop,
+      {kLoopback, 8, 60s,
+       [this](const DnsAsker& asker, ByteView message) { answer_upstream(asker, message); }, [] {}}};
+  std::deque<std::function<void(AnonAnswer)>> slow;
+  DnsServer::Options options{.upstream_timeout = 30s};
+  std::optional<DnsServer> server;
+};
+
+TEST_F(Server, AnswersAnonNamesInTheAskersCase) {
+  const DnsQuery a = query_for("sHoP.AnOn"), aaaa = query_for("shop.anon", kDnsTypeAaaa),
+                 mx = query_for("shop.anon", 15);
+  EXPECT_EQ(ask(a), build_dns_reply(a, DnsRcode::kNoError, kShop.ipv4));
+  EXPECT_EQ(ask(aaaa), build_dns_reply(aaaa, DnsRcode::kNoError, kShop.ipv6));
+  EXPECT_EQ(ask(mx), build_dns_reply(mx, DnsRcode::kNoError));
+  EXPECT_EQ(rcode_of(ask(query_for("none.anon"))), DnsRcode::kNoSuchName);
+  EXPECT_EQ(rcode_of(ask(query_for("down.anon"))), DnsRcode::kServerFailure);
+  EXPECT_EQ(server->counters().anon, 5U);
+}
+
+TEST_F(Server, UpstreamHearsOrdinaryNamesAndNoOthers) {
+  const DnsQuery reverse = query_for("5.0.192.10.in-addr.arpa", 12);
+  ask(reverse);
+  ask(query_for("shop.example"));
+  ASSERT_EQ(heard.size(), 2U);
+  EXPECT_NE(text_of(heard[1]).find("shop"), std::string_view::npos);
+
+  server->set_private_ranges({IpPrefix::parse("10.192.0.0/10").value()});
+  EXPECT_EQ(rcode_of(ask(reverse)), DnsRcode::kNoSuchName);
+  for (const char* name : {"shop.anon", "none.ANON", "down.anon", "shop.anon.lan", "anon"}) {
+    for (const std::uint16_t type : {1, 16, 252, 255}) {
+      DnsQuery query = query_for(name, type);
+      ask(query);
+      query.question.record_class = 3;
+      EXPECT_EQ(answers_in(ask(query)), 0U);
+    }
+  }
+  EXPECT_EQ(heard.size(), 2U);
+}
+
+TEST_F(Server, ForwardsNothingButTheQuestion) {
+  const DnsQuery query = query_for("web.example");
+  Bytes message = build_dns_query(query);
+  Writer record;
+  record.sized(1, bytes_of("shop")).sized(1, bytes_of("anon")).u8(0).u16(16).u16(1).u32(0).u16(0);
+  append(message, record.view());
+  append(message, bytes_of("shop.anon"));
+  message[11] = 1;
+  EXPECT_EQ(ask(message), build_dns_reply(query, DnsRcode::kNoError, kWeb));
+  message[11] = 0;
+  message[5] = 2;
+  EXPECT_EQ(rcode_of(ask(message)), DnsRcode::kFormatError);
+  ASSERT_EQ(heard.size(), 1U);
+  EXPECT_EQ(heard[0].size(), build_dns_query(query).size());
+}
+
+TEST_F(Server, PassesOnUpstreamRcodes) {
+  for (const unsigned rcode : {1, 2, 3, 4, 5}) {
+    upstream_rcode = static_cast<DnsRcode>(rcode);
+    DnsQuery query = query_for("web.example");
+    EXPECT_EQ(ask(query), build_dns_reply(query, upstream_rcode, kWeb));
+    query.edns = Edns{};
+    EXPECT_EQ(rcode_of(ask(query)), upstream_rcode);
+  }
+  EXPECT_EQ(server->counters().upstream_failures, 0U);
+}
+
+TEST_F(Server, LongRepliesFitTheAsker) {
+  DnsQuery query = query_for("web.example");
+  upstream_size = 1000;
+  EXPECT_TRUE(is_truncated(ask(query)));
+  query.edns = Edns{.udp_size = 900};
+  EXPECT_TRUE(is_truncated(ask(query)));
+  query.edns = Edns{.udp_size = 4096};
+  EXPECT_EQ(ask(query).size(), 1000U);
+  upstream_size = 5000;
+  EXPECT_TRUE(is_truncated(ask(query)));
+  const FileDescriptor stream = open(SOCK_STREAM);
+  put(stream, framed(query));
+  EXPECT_EQ(take_framed(stream).size(), 5000U);
+}
+
+TEST_F(Server, SilenceBecomesServfail) {
+  options.upstream_timeout = options.anon_timeout = 10ms;
+  start();
+  silent = true;
+  EXPECT_EQ(rcode_of(ask(query_for("web.example"))), DnsRcode::kServerFailure);
+  EXPECT_EQ(rcode_of(ask(query_for("slow.anon"))), DnsRcode::kServerFailure);
+  slow.at(0)(kShop);
+  EXPECT_EQ(server->counters().upstream_failures, 1U);
+}
+
+TEST_F(Server, PipelinedQueriesOvertakeASlowOneAndOutliveAHalfClose) {
+  const FileDescriptor stream = open(SOCK_STREAM);
+  Bytes queries = framed(query_for("slow.anon"));
+  for (int i = 0; i < 40; ++i) append(queries, framed(query_for("none.anon")));
+  put(stream, ByteView{queries}.first(40));
+  run_until([&] { return !slow.empty(); });
+  put(stream, ByteView{queries}.subspan(40));
+  shutdown(stream.get(), SHUT_WR);
+  for (int i = 0; i < 40; ++i) EXPECT_EQ(rcode_of(take_framed(stream)), DnsRcode::kNoSuchName);
+  slow[0](kShop);
+  slow[0](kShop);
+  EXPECT_EQ(answers_in(take_framed(stream)), 1U);
+  EXPECT_TRUE(take(stream).empty());
+}
+
+TEST_F(Server, BoundsPendingQueriesAndConnections) {
+  std::vector<FileDescriptor> streams;
+  for (std::size_t i = 0; i < DnsServer::kMaxPending / DnsConnection::kMaxAwaited; ++i) {
+    streams.push_back(open(SOCK_STREAM));
+    for (std::size_t j = 0; j <= DnsConnection::kMaxAwaited; ++j)
+      put(streams.back(), framed(query_for("slow.anon")));
+  }
+  run_until([&] { return slow.size() == DnsServer::kMaxPending; });
+  EXPECT_EQ(rcode_of(ask(query_for("slow.anon"))), DnsRcode::kServerFailure);
+  EXPECT_EQ(answers_in(ask(query_for("web.example"))), 1U);
+  while (streams.size() <= DnsServer::kMaxConnections) streams.push_back(open(SOCK_STREAM));
+  EXPECT_TRUE(take(streams.back()).empty());
+  EXPECT_EQ(server->counters().overloaded, 2U);
+}
+
+TEST_F(Server, ClosesIdleConnections) {
+  options.idle_timeout = 10ms;
+  start();
+  const FileDescriptor stream = open(SOCK_STREAM);
+  put(stream, Bytes{0});
+  EXPECT_TRUE(take(stream).empty());
+}
+
+TEST_F(Server, MayEndWithQueriesOpen) {
+  silent = true;
+  const FileDescriptor fd = open(SOCK_DGRAM);
+  put(fd, build_dns_query(query_for("slow.anon")));
+  put(fd, build_dns_query(query_for("web.example")));
+  run_until([&] { return !slow.empty() && !heard.empty(); });
+  server.reset();
+  slow[0](kShop);
+  EXPECT_EQ(rcode_of(take(fd)), DnsRcode::kServerFailure);
+}
+
+TEST_F(Server, RefusesToBeItsOwnUpstreamOrShareAnAddress) {
+  EXPECT_THROW(server->set_upstream({server->endpoint()}), UserError);
+  EXPECT_EQ(server->upstream(), options.upstream);
+  options.listen = server->endpoint();
+  EXPECT_THROW(DnsServer(loop, options, {}), UserError);
+}
+
+TEST(Upstream, KnowsItsOwnListener) {
+  const auto reaches = [](const char* server, const char* listen) {
+    return reaches_listener(Endpoint::parse(server, 53).value(), Endpoint::parse(listen, 53).value());
+  };
+  EXPECT_TRUE(reaches("0.0.0.0", "127.0.0.1"));
+  EXPECT_TRUE(reaches("127.0.0.9", "0.0.0.0"));
+  EXPECT_TRUE(reaches("::1", "::"));
+  EXPECT_FALSE(reaches("127.0.0.53", "127.0.83.1"));
+  EXPECT_FALSE(reaches("127.0.0.1:54", "127.0.0.1"));
+}
+
+}  // namespace
+}  // namespace spindrift::test
