@@ -68,7 +68,8 @@ class Host:
     @contextmanager
     def spawn(self, *command: str, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
         """Keeps a command running during the block. The options are those of Popen."""
-        with subprocess.Popen(self.command(*command), **{"stdin": subprocess.DEVNULL, **options}) as process:
+        options.setdefault("stdin", subprocess.DEVNULL)
+        with subprocess.Popen(self.command(*command), **options) as process:
             try:
                 yield process
             finally:

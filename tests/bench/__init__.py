@@ -1,0 +1,1 @@
+"""Benchmarks of Spindrift beside Tor, run in the lab by `./dev bench`."""

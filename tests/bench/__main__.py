@@ -1,0 +1,68 @@
+"""The command line behind `./dev bench`."""
+
+import argparse
+import os
+import platform
+from dataclasses import replace
+from pathlib import Path
+
+from bench import cipher, onion, soak, wan, wire
+from bench.report import Report, Settings
+from lab.system import command_line
+
+DEFAULT = ["cipher", "onion", "wan"]
+NAMES = [*DEFAULT, *(f"wan.{case}" for case in wan.CASES), "soak", "wire"]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        epilog="SPINDRIFT_BENCH_PEERS=0 skips Tor. SPINDRIFT_PEERS names a Tor baseline for `onion`.",
+    )
+    parser.add_argument(
+        "names", metavar="NAME", nargs="*", help=f"{', '.join(NAMES)} (default: the first three)"
+    )
+    parser.add_argument("--json", metavar="FILE", type=Path, help="merge the results into this file")
+    parser.add_argument("--runs", type=int, help="for each median (default: 5 for onion, 3 for wan)")
+    parser.add_argument("--seed", type=int, default=1, help="for the links' delays and losses")
+    parser.add_argument("--soak-seconds", type=float, default=600)
+    arguments = parser.parse_intermixed_args()
+    if unknown := set(arguments.names) - set(NAMES):
+        parser.error(f"there is no benchmark '{min(unknown)}'. Choose from {', '.join(NAMES)}.")
+    if arguments.runs is not None and arguments.runs < 1:
+        parser.error("--runs must be 1 or more")
+    return arguments
+
+
+def describe_machine(report: Report) -> None:
+    with report.section("machine") as machine:
+        machine["cores"] = os.cpu_count()
+        machine["kernel"] = platform.release()
+        # The lab's hosts inherit it, and it decides how Tor's links bear loss.
+        machine["tcp"] = Path("/proc/sys/net/ipv4/tcp_congestion_control").read_text().strip()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    names, report = arguments.names or DEFAULT, Report(arguments.json)
+    peers = os.environ.get("SPINDRIFT_BENCH_PEERS") != "0"
+    settings = Settings(arguments.runs or 3, arguments.seed, arguments.soak_seconds, peers)
+    describe_machine(report)
+    if "cipher" in names:
+        cipher.run(report)
+    if "wire" in names:
+        wire.run(report)
+    if "onion" in names:
+        onion.run(replace(settings, runs=arguments.runs or 5), report)
+    if cases := [case for case in wan.CASES if "wan" in names or f"wan.{case}" in names]:
+        wan.run(cases, settings, report)
+    if "soak" in names:
+        soak.run(settings, report)
+    print(report.table())
+    if report.failed:
+        raise SystemExit(1)
+
+
+if __name__ == "__main__":
+    with command_line():
+        main()

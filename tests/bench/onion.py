@@ -1,0 +1,88 @@
+"""One TCP stream over links with no delay, where the processor sets the limit."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+from bench import tor
+from bench.overlay import Overlay, Spindrift, scratch_lab
+from bench.report import Report, Settings, medians, progress
+from bench.traffic import Download, Echo, goodput, percentile
+from bench.usage import cpu_seconds, rss_mb
+from lab import LabError, Options
+from lab.state import Json
+from lab.system import ROOT
+
+WARM_UP_S, MEASURE_S, SUSTAINED_S = 1, 4, 30
+
+
+def _largest_relay_mb(overlay: Overlay) -> float:
+    return max(rss_mb(pid) for name, pid in overlay.pids().items() if name.startswith("relay"))
+
+
+def _one_run(overlay: Overlay) -> Json:
+    overlay.renew_paths()
+    with overlay.dial() as connection:
+        echoes = Echo(connection).round_trips(2, interval=0.005)
+    with Download(overlay.dial()) as download:
+        time.sleep(WARM_UP_S)
+        pids = overlay.pids().values()
+        cpu_before, bytes_before = cpu_seconds(pids), download.received
+        rate = goodput(download, MEASURE_S)
+        cpu, gigabytes = cpu_seconds(pids) - cpu_before, (download.received - bytes_before) / 1e9
+        if not gigabytes:
+            raise LabError(f"the download made no progress for {MEASURE_S} s")
+        return {
+            "goodput_mbit_s": rate,
+            "cpu_s_per_gb": cpu / gigabytes,
+            "echo_ms": median(echoes),
+            "echo_p99_ms": percentile(echoes, 99),
+            "intact": download.intact,
+        }
+
+
+def _measure(overlay: Overlay, settings: Settings) -> Json:
+    idle = _largest_relay_mb(overlay)
+    result = medians([_one_run(overlay) for _ in range(settings.runs)])
+    with Download(overlay.dial()) as download:
+        result["sustained_mbit_s"] = goodput(download, SUSTAINED_S)
+        result["intact"] &= download.intact
+        return result | {"idle_relay_rss_mb": idle, "loaded_relay_rss_mb": _largest_relay_mb(overlay)}
+
+
+def _outside_baseline(script: Path) -> Json:
+    """Tor's figures from an independent script, which prints them as JSON when given the word "tor"."""
+    done = subprocess.run([sys.executable, script, "tor"], capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise LabError(f"{script.name} failed: {(done.stdout + done.stderr)[-1000:]}")
+    figures = json.loads(done.stdout)["onion"]
+    names = {
+        "goodput_mbit_s": "goodput_mbit_s",
+        "cpu_s_per_gb": "cpu_s_per_gb",
+        "echo_ms": "tcp_rtt_ms",
+        "echo_p99_ms": "tcp_rtt_p99_ms",
+        "loaded_relay_rss_mb": "middle_rss_mb",
+    }
+    return {ours: figures[theirs]["median"] for ours, theirs in names.items()}
+
+
+def run(settings: Settings, report: Report) -> None:
+    progress("onion: Spindrift")
+    with report.section("onion") as result, scratch_lab(Options()) as lab:
+        result |= _measure(Spindrift(lab), settings)
+    if not settings.peers:
+        return
+    progress("onion: Tor")
+    script = Path(os.environ.get("SPINDRIFT_PEERS", ROOT.parent / "shared/peers.py"))
+    with report.section("onion", "tor") as result:
+        result["version"] = tor.version()
+        if script.is_file():
+            result |= _outside_baseline(script) | {"measured_by": script.name}
+        else:
+            with tor.tor_network(Options()) as network:
+                result |= _measure(network, settings) | {"measured_by": "the lab"}
+    report.compare("onion")

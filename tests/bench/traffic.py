@@ -1,0 +1,140 @@
+"""The test server on bob, and the measurements that a client makes against it."""
+
+import math
+import random
+import socket
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from lab import Host
+from lab.servers import serve_page, serve_tcp
+
+PORT = 7000
+PAGE = b"A small page.\n" * 40
+_DOWNLOAD, _ECHO = b"D", b"E"
+_MESSAGE = bytes(64)
+# A download repeats this block. Its length is prime, so a lost or doubled stretch shows as a mismatch.
+_BLOCK = random.Random(0).randbytes(1_048_573)
+
+
+def _converse(connection: socket.socket) -> None:
+    if connection.recv(1) == _DOWNLOAD:
+        while True:
+            connection.sendall(_BLOCK)
+    while data := connection.recv(4096):
+        connection.sendall(data)
+
+
+@contextmanager
+def serving(host: Host) -> Iterator[None]:
+    with serve_tcp(host, PORT, _converse), serve_page(host, PAGE):
+        yield
+
+
+def read_exactly(connection: socket.socket, count: int) -> bytes:
+    data = bytearray()
+    while len(data) < count:
+        if not (part := connection.recv(count - len(data))):
+            raise ConnectionError("the connection closed early")
+        data += part
+    return bytes(data)
+
+
+class Download:
+    """Reads and checks an endless stream in the background, until the `with` block ends."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self.received = 0
+        self.corrupt = False
+        self.broken = False
+        self._connection = connection
+        self._last_arrival = time.monotonic()
+        self._longest_gap = 0.0
+        self._reader = threading.Thread(target=self._read, daemon=True)
+
+    def __enter__(self) -> "Download":
+        self._connection.settimeout(None)
+        self._connection.sendall(_DOWNLOAD)
+        self._reader.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+        self._reader.join()
+        self._connection.close()
+
+    def _read(self) -> None:
+        buffer = memoryview(bytearray(len(_BLOCK)))
+        with suppress(OSError):
+            while count := self._connection.recv_into(buffer[(offset := self.received % len(_BLOCK)) :]):
+                self.corrupt |= not _BLOCK.startswith(buffer[offset : offset + count], offset)
+                self.received += count
+                now = time.monotonic()
+                self._longest_gap = max(self._longest_gap, now - self._last_arrival)
+                self._last_arrival = now
+        self.broken = True
+
+    @property
+    def intact(self) -> bool:
+        return self.received > 0 and not self.corrupt and not self.broken
+
+    def take_longest_stall(self) -> float:
+        """The longest wait for data since the last call, in seconds, counting one that is under way."""
+        longest, self._longest_gap = self._longest_gap, 0.0
+        return max(longest, time.monotonic() - self._last_arrival)
+
+
+def goodputs(downloads: Sequence[Download], seconds: float) -> list[float]:
+    """Mbit/s of each download over the coming seconds."""
+    before, start = [download.received for download in downloads], time.monotonic()
+    time.sleep(seconds)
+    elapsed = time.monotonic() - start
+    return [(each.received - old) * 8e-6 / elapsed for each, old in zip(downloads, before, strict=True)]
+
+
+def goodput(download: Download, seconds: float) -> float:
+    return goodputs([download], seconds)[0]
+
+
+class Echo:
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        connection.sendall(_ECHO + _MESSAGE)
+        read_exactly(connection, len(_MESSAGE))
+
+    def round_trips(self, seconds: float, interval: float = 0.05) -> list[float]:
+        """In milliseconds. Messages leave on a schedule, so a stall counts for as long as it lasts."""
+        count, sent = max(1, round(seconds / interval)), []
+
+        def send() -> None:
+            with suppress(OSError):
+                for _ in range(count):
+                    sent.append(time.monotonic())
+                    self._connection.sendall(_MESSAGE)
+                    time.sleep(interval)
+
+        threading.Thread(target=send, daemon=True).start()
+        times = []
+        for index in range(count):
+            read_exactly(self._connection, len(_MESSAGE))
+            times.append((time.monotonic() - sent[index]) * 1e3)
+        return times
+
+
+def first_byte_ms(client: Host, *curl_arguments: str) -> float:
+    """From the start of curl's look-up of the name to the first byte of the page."""
+    output = client.run("curl", "-fsS", "--write-out", "%{time_starttransfer}", *curl_arguments)
+    if not output.startswith(PAGE.decode()):
+        raise ConnectionError("the page arrived damaged")
+    return float(output[len(PAGE) :]) * 1e3
+
+
+def percentile(values: Sequence[float], percent: float) -> float:
+    return sorted(values)[math.ceil(len(values) * percent / 100) - 1]
+
+
+def jain_index(rates: Sequence[float]) -> float:
+    return sum(rates) ** 2 / (len(rates) * sum(rate * rate for rate in rates)) if any(rates) else 0
