@@ -17,7 +17,7 @@ void bring_up(int interface, unsigned mtu, unsigned queue_length);
 // False where IPv6 is off, for the machine or for this interface: skip its addresses and routes then.
 [[nodiscard]] bool ipv6_enabled(int interface);
 
-// A lone address (/32 or /128), usable at once.
+// A lone address (/32 or /128), usable on return. Bring the interface up first.
 void add_address(int interface, const IpAddress& address);
 void remove_address(int interface, const IpAddress& address);
 

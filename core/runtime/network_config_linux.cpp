@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <thread>
 
 #include "core/base/reader.hpp"
 #include "core/base/user_error.hpp"
@@ -21,6 +22,7 @@ constexpr std::size_t kMaxRequest = 512;
 constexpr std::size_t kMaxReply = 32768;
 constexpr std::size_t kMaxAlgorithmName = 15;
 constexpr int kNoticesPerTurn = 256;
+constexpr int kLocalRouteTries = 1000;
 
 void check(int error, std::string_view action) {
   if (error == 0) return;
@@ -134,6 +136,16 @@ int change_address(std::uint16_t type, unsigned flags, int interface, const IpAd
   return request.ask();
 }
 
+bool is_delivered_locally(const IpAddress& ipv6) {
+  Request request{RTM_GETROUTE, 0, rtmsg{.rtm_family = AF_INET6, .rtm_dst_len = 128}};
+  request.put(RTA_DST, ipv6);
+  bool local = false;
+  request.ask([&](const nlmsghdr& route) {
+    local = static_cast<const rtmsg*>(mnl_nlmsg_get_payload(&route))->rtm_type == RTN_LOCAL;
+  });
+  return local;
+}
+
 Request route_request(std::uint16_t type, unsigned flags, int interface, const IpPrefix& destination) {
   Request request{type, flags,
                   rtmsg{.rtm_family = family_of(destination.address),
@@ -194,6 +206,10 @@ bool ipv6_enabled(int interface) {
 void add_address(int interface, const IpAddress& address) {
   check(change_address(RTM_NEWADDR, NLM_F_CREATE | NLM_F_REPLACE, interface, address),
         "add the address " + address.to_string());
+  // Even without duplicate detection, a kernel worker finishes the job; until then packets to it are lost.
+  for (int i = 0; i < kLocalRouteTries && !address.is_v4() && !is_delivered_locally(address); ++i) {
+    std::this_thread::sleep_for(1ms);
+  }
 }
 
 void remove_address(int interface, const IpAddress& address) {

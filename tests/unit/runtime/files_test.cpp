@@ -1,0 +1,83 @@
+#include "core/runtime/files.hpp"
+
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "core/runtime/log.hpp"
+#include "tests/unit/runtime/support.hpp"
+
+namespace spindrift {
+namespace {
+
+namespace fs = std::filesystem;
+
+unsigned mode_of(const fs::path& path) { return static_cast<unsigned>(fs::status(path).permissions()); }
+
+TEST(Files, WritesPrivatelyAndReadsUpToALimit) {
+  const TempDir dir;
+  EXPECT_FALSE(read_file(dir / "f", 9));
+  write_file_atomically(dir / "f", {});
+  EXPECT_EQ(read_file(dir / "f", 0), Bytes{});
+  write_file_atomically(dir / "f", Bytes{1, 2, 3});
+  EXPECT_EQ(read_secret_file(dir / "f", 3), (Bytes{1, 2, 3}));
+  EXPECT_EQ(mode_of(dir / "f"), 0600);
+  EXPECT_TRUE(has(refusal_of([&] { read_file(dir / "f", 2); }), "larger than 2 bytes"));
+  EXPECT_TRUE(has(refusal_of([&] { write_file_atomically(dir / "no/f", {}); }), "create its folder"));
+}
+
+TEST(Files, RefusesWhatIsNotAFile) {
+  const TempDir dir;
+  ASSERT_EQ(mkfifo((dir / "pipe").c_str(), 0600), 0);
+  EXPECT_TRUE(has(refusal_of([&] { read_file(dir / "pipe", 9); }), "not an ordinary file"));
+  EXPECT_TRUE(has(refusal_of([&] { read_file(dir.path(), 9); }), "is a folder"));
+  EXPECT_TRUE(has(refusal_of([&] { make_private_directory(dir / "pipe"); }), "cannot create the folder"));
+}
+
+TEST(Files, RefusesAnExposedSecretWithTheCommandThatMendsIt) {
+  const TempDir dir;
+  const fs::path key = dir / "bob's key";
+  write_file_atomically(key, Bytes{1});
+  ASSERT_EQ(chmod(key.c_str(), 0640), 0);
+  const std::string refusal = refusal_of([&] { read_secret_file(key, 9); });
+  shell(refusal.substr(refusal.find("chmod 600")));
+  EXPECT_EQ(read_secret_file(key, 9), Bytes{1});
+}
+
+TEST(Files, AFullDiskKeepsTheOldFile) {
+  const TempDir dir;
+  in_own_thread([&] {
+    if (unshare(CLONE_NEWNS) != 0) GTEST_SKIP() << "mounting a small disk needs root";
+    ASSERT_EQ(mount("none", "/", nullptr, MS_REC | MS_PRIVATE, nullptr), 0);
+    ASSERT_EQ(mount("none", dir.path().c_str(), "tmpfs", 0, "size=128k"), 0);
+    write_file_atomically(dir / "f", Bytes{1});
+    EXPECT_TRUE(has(refusal_of([&] { write_file_atomically(dir / "f", Bytes(200000)); }), "free some space"));
+    EXPECT_EQ(read_file(dir / "f", 9), Bytes{1});
+    EXPECT_EQ(std::distance(fs::directory_iterator{dir.path()}, {}), 1);
+  });
+}
+
+TEST(Files, MakesAPrivateFolderThatOneDaemonCanLock) {
+  const TempDir dir;
+  for (int i = 0; i < 2; ++i) {
+    make_private_directory(dir / "a/state/");
+    const DirectoryLock lock{dir / "a/state"};
+    EXPECT_TRUE(has(refusal_of([&] { const DirectoryLock second{dir / "a/state"}; }), "another daemon"));
+  }
+  EXPECT_EQ(mode_of(dir / "a"), 0755);
+  EXPECT_EQ(mode_of(dir / "a/state"), 0700);
+}
+
+TEST(Log, FiltersByLevelAndKeepsEachMessageOnOneLine) {
+  testing::internal::CaptureStderr();
+  set_log_level("Warning");
+  log_info("hidden");
+  log_warning("{} one\ntwo");
+  set_log_level("info");
+  const std::string written = testing::internal::GetCapturedStderr();
+  EXPECT_TRUE(written.ends_with("Z warning: {} one\\x0atwo\n")) << written;
+  EXPECT_FALSE(has(written, "hidden"));
+  EXPECT_TRUE(has(refusal_of([] { set_log_level("loud"); }), "use debug, info, warning or error"));
+}
+
+}  // namespace
+}  // namespace spindrift

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <gtest/gtest.h>
+#include <sched.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <thread>
+
+#include "core/base/user_error.hpp"
+#include "core/runtime/event_loop.hpp"
+
+namespace spindrift {
+
+class TempDir {
+ public:
+  TempDir() {
+    std::string name = "/tmp/spindrift-test-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) throw std::runtime_error{"cannot make a temporary folder"};
+    path_ = name;
+  }
+  ~TempDir() { std::filesystem::remove_all(path_); }
+  TempDir(const TempDir&) = delete;
+  TempDir& operator=(const TempDir&) = delete;
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+inline testing::AssertionResult has(const std::string& text, const std::string& part) {
+  if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << '"' << text << "\" lacks \"" << part << '"';
+}
+
+inline std::string refusal_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const UserError& error) {
+    return error.what();
+  }
+  return "(accepted)";
+}
+
+// Turns the loop until the condition holds. The limit only keeps a broken test from hanging.
+inline void run_until(EventLoop& loop, const std::function<bool()>& done) {
+  Timer limit{loop, [] { throw std::runtime_error{"the awaited condition never held"}; }};
+  Timer tick{loop, [&] { tick.start(1ms); }};
+  const AfterPoll check{loop, [&] {
+                          if (done()) loop.stop();
+                        }};
+  limit.start(30s);
+  tick.start(0ms);
+  loop.run();
+}
+
+inline std::string shell(const std::string& command) {
+  FILE* pipe = popen(("PATH=$PATH:/usr/sbin:/sbin; exec 2>&1; " + command).c_str(), "r");
+  std::string output;
+  for (int letter = fgetc(pipe); letter != EOF; letter = fgetc(pipe)) output += static_cast<char>(letter);
+  EXPECT_EQ(pclose(pipe), 0) << command << ": " << output;
+  return output;
+}
+
+// For changes that bind one thread: its namespace, its credentials, its system call filter.
+inline void in_own_thread(const std::function<void()>& body) {
+  std::thread{[&] {
+    try {
+      body();
+    } catch (const std::exception& error) {
+      ADD_FAILURE() << error.what();
+    }
+  }}.join();
+}
+
+// Runs the body in a new network namespace that holds only a loopback interface.
+inline void in_fresh_network(const std::function<void()>& body) {
+  in_own_thread([&] {
+    if (unshare(CLONE_NEWNET) != 0) GTEST_SKIP() << "making a network namespace needs root";
+    shell("ip link set lo up");
+    body();
+  });
+}
+
+}  // namespace spindrift
