@@ -27,7 +27,7 @@ def _largest_relay_mb(overlay: Overlay) -> float:
 def _one_run(overlay: Overlay) -> Json:
     overlay.renew_paths()
     with overlay.dial() as connection:
-        echoes = Echo(connection).round_trips(2, interval=0.005)
+        echoes = Echo(connection).round_trips(1)
     with Download(overlay.dial()) as download:
         time.sleep(WARM_UP_S)
         pids = overlay.pids().values()
@@ -56,10 +56,16 @@ def _measure(overlay: Overlay, settings: Settings) -> Json:
 
 def _outside_baseline(script: Path) -> Json:
     """Tor's figures from an independent script, which prints them as JSON when given the word "tor"."""
-    done = subprocess.run([sys.executable, script, "tor"], capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise LabError(f"{script.name} failed: {(done.stdout + done.stderr)[-1000:]}")
-    figures = json.loads(done.stdout)["onion"]
+    with subprocess.Popen([sys.executable, script, "tor"], stdout=subprocess.PIPE, text=True) as baseline:
+        try:
+            output = baseline.communicate()[0]
+        finally:
+            # If this process is interrupted, the script must have time to clean up after itself.
+            baseline.terminate()
+            baseline.wait()
+    if baseline.returncode:
+        raise LabError(f"{script.name} failed: {output[-1000:]}")
+    figures = json.loads(output)["onion"]
     names = {
         "goodput_mbit_s": "goodput_mbit_s",
         "cpu_s_per_gb": "cpu_s_per_gb",

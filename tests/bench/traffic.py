@@ -105,22 +105,13 @@ class Echo:
         connection.sendall(_ECHO + _MESSAGE)
         read_exactly(connection, len(_MESSAGE))
 
-    def round_trips(self, seconds: float, interval: float = 0.05) -> list[float]:
-        """In milliseconds. Messages leave on a schedule, so a stall counts for as long as it lasts."""
-        count, sent = max(1, round(seconds / interval)), []
-
-        def send() -> None:
-            with suppress(OSError):
-                for _ in range(count):
-                    sent.append(time.monotonic())
-                    self._connection.sendall(_MESSAGE)
-                    time.sleep(interval)
-
-        threading.Thread(target=send, daemon=True).start()
-        times = []
-        for index in range(count):
+    def round_trips(self, seconds: float) -> list[float]:
+        """In milliseconds. One message is in flight at a time, so that none waits behind another."""
+        times, end = [], time.monotonic() + seconds
+        while (start := time.monotonic()) < end:
+            self._connection.sendall(_MESSAGE)
             read_exactly(self._connection, len(_MESSAGE))
-            times.append((time.monotonic() - sent[index]) * 1e3)
+            times.append((time.monotonic() - start) * 1e3)
         return times
 
 

@@ -55,7 +55,8 @@ class Driver {
     std::array<epoll_event, Switch::kPorts> events{};
     while (true) {
       const int ready = epoll_wait(epoll_.get(), events.data(), static_cast<int>(events.size()), 0);
-      const Instant arrival = now();
+      // Under load a frame waits half a rest to be read, and as long again to be written.
+      const Instant arrival = now() - kRest;
       for (const epoll_event& event : std::span{events}.first(static_cast<std::size_t>(std::max(ready, 0)))) {
         if (event.data.u32 == kControl) {
           answer();

@@ -1,9 +1,9 @@
 #include "tests/lab/wire/switch.hpp"
 
-#include <algorithm>
 #include <cerrno>
 #include <sstream>
-#include <tuple>
+
+#include "core/base/reader.hpp"
 
 namespace spindrift::wire {
 
@@ -39,9 +39,11 @@ void Switch::carry(const Frame& frame, Instant due) {
   std::size_t first = 0;
   const auto pass_until = [&](std::size_t end) {
     const std::size_t count = end - first;
-    if (count == 0) return;
-    enqueue(frame.port(), count == frame.packets() ? to_bytes(frame.bytes()) : frame.slice(first, count),
-            count, due);
+    if (count == frame.packets()) {
+      enqueue(frame.port(), frame.bytes(), count, due);
+    } else if (count > 0) {
+      enqueue(frame.port(), frame.slice(first, count), count, due);
+    }
   };
   for (std::size_t packet = 0; loss_.p() > 0 && packet < frame.packets(); ++packet) {
     if (!loss_(random_)) continue;
@@ -52,37 +54,53 @@ void Switch::carry(const Frame& frame, Instant due) {
   pass_until(frame.packets());
 }
 
-bool Switch::later(const Queued& one, const Queued& other) {
-  return std::tie(one.due, one.serial) > std::tie(other.due, other.serial);
-}
-
-void Switch::enqueue(std::uint8_t port, Bytes bytes, std::size_t packets, Instant due) {
+void Switch::enqueue(std::uint8_t port, ByteView bytes, std::size_t packets, Instant due) {
   if (queued_bytes_ + bytes.size() > kMaxQueuedBytes) {
     overflow_ += packets;
     return;
   }
+  Slot& slot = slot_at(std::chrono::floor<Tick>(due));
+  slot.entries.push_back({port, packets, bytes.size()});
+  append(slot.bytes, bytes);
   queued_bytes_ += bytes.size();
-  queue_.push_back({due, frames_++, port, packets, std::move(bytes)});
-  std::push_heap(queue_.begin(), queue_.end(), later);
+  ++frames_;
+}
+
+Switch::Slot& Switch::slot_at(Instant tick) {
+  const auto next = slots_.lower_bound(tick);
+  if (next != slots_.end() && next->first == tick) return next->second;
+  if (spare_slots_.empty()) return slots_[tick];
+  Slots::node_type spare = std::move(spare_slots_.back());
+  spare_slots_.pop_back();
+  spare.key() = tick;
+  return slots_.insert(next, std::move(spare))->second;
 }
 
 void Switch::deliver(Instant now) {
   while (deadline() <= now) {
-    std::pop_heap(queue_.begin(), queue_.end(), later);
-    const Queued& frame = queue_.back();
-    const bool written = write(ports_[frame.port].get(), frame.bytes.data(), frame.bytes.size()) >= 0;
-    (written ? delivered_ : undeliverable_) += frame.packets;
-    if (now - frame.due > 1ms) late_ += frame.packets;
-    queued_bytes_ -= frame.bytes.size();
-    queue_.pop_back();
+    Slots::node_type slot = slots_.extract(slots_.begin());
+    empty_slot(slot.mapped(), now - slot.key() > 1ms);
+    if (spare_slots_.size() < kMaxSpareSlots) spare_slots_.push_back(std::move(slot));
   }
+}
+
+void Switch::empty_slot(Slot& slot, bool late) {
+  Reader frames{slot.bytes};
+  for (const Slot::Entry& entry : slot.entries) {
+    const bool written = write(ports_[entry.port].get(), frames.take(entry.size).data(), entry.size) >= 0;
+    (written ? delivered_ : undeliverable_) += entry.packets;
+    if (late) late_ += entry.packets;
+  }
+  queued_bytes_ -= slot.bytes.size();
+  slot.entries.clear();
+  slot.bytes.clear();
 }
 
 std::string Switch::counters_as_json() const {
   std::ostringstream json;
   json << R"({"frames":)" << frames_ << R"(,"delivered":)" << delivered_ << R"(,"lost":)" << lost_
        << R"(,"overflow":)" << overflow_ << R"(,"undeliverable":)" << undeliverable_ << R"(,"late":)" << late_
-       << R"(,"queued_frames":)" << queue_.size() << '}';
+       << R"(,"queued_bytes":)" << queued_bytes_ << '}';
   return json.str();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <random>
 #include <string>
 
@@ -24,31 +25,40 @@ class Switch {
   // Takes in a bounded number of the frames that wait at a port.
   void receive(std::uint8_t port, Instant now);
   void deliver(Instant now);
-  [[nodiscard]] Instant deadline() const { return queue_.empty() ? kNever : queue_.front().due; }
+  [[nodiscard]] Instant deadline() const { return slots_.empty() ? kNever : slots_.begin()->first; }
   [[nodiscard]] std::string counters_as_json() const;
 
  private:
   static constexpr std::size_t kMaxQueuedBytes = 256U << 20U;
   static constexpr int kMaxFramesPerTurn = 1024;
 
-  struct Queued {
-    Instant due;
-    std::uint64_t serial;  // Keeps frames that are due together in order.
-    std::uint8_t port;
-    std::size_t packets;
+  static constexpr std::size_t kMaxSpareSlots = 64;
+  using Tick = std::chrono::duration<std::int64_t, std::ratio<1, 10'000>>;
+
+  // The frames that are due at one tick, in order of arrival, with their bytes end to end.
+  struct Slot {
+    struct Entry {
+      std::uint8_t port;
+      std::size_t packets;
+      std::size_t size;
+    };
+    std::vector<Entry> entries;
     Bytes bytes;
   };
-  static bool later(const Queued& one, const Queued& other);
+  using Slots = std::map<Instant, Slot>;
 
   void carry(const Frame& frame, Instant due);
-  void enqueue(std::uint8_t port, Bytes bytes, std::size_t packets, Instant due);
+  void enqueue(std::uint8_t port, ByteView bytes, std::size_t packets, Instant due);
+  Slot& slot_at(Instant tick);
+  void empty_slot(Slot& slot, bool late);
 
   std::array<Descriptor, kPorts> ports_;
   std::vector<std::array<Duration, kPorts>> delays_{kPorts};
   std::mt19937_64 random_;
   std::bernoulli_distribution loss_{0};
   Bytes scratch_ = Bytes(Frame::kMaxSize);
-  std::vector<Queued> queue_;  // A heap, earliest first.
+  Slots slots_;
+  std::vector<Slots::node_type> spare_slots_;
   std::size_t queued_bytes_ = 0;
   std::uint64_t frames_ = 0;
 
