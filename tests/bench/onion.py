@@ -54,7 +54,7 @@ def _measure(overlay: Overlay, settings: Settings) -> Json:
         return result | {"idle_relay_rss_mb": idle, "loaded_relay_rss_mb": _largest_relay_mb(overlay)}
 
 
-def _outside_baseline(script: Path) -> Json:
+def _outside_baseline(script: Path, attempts: int = 2) -> Json:
     """Tor's figures from an independent script, which prints them as JSON when given the word "tor"."""
     with subprocess.Popen([sys.executable, script, "tor"], stdout=subprocess.PIPE, text=True) as baseline:
         try:
@@ -63,6 +63,9 @@ def _outside_baseline(script: Path) -> Json:
             # If this process is interrupted, the script must have time to clean up after itself.
             baseline.terminate()
             baseline.wait()
+    if baseline.returncode and attempts > 1:
+        progress(f"{script.name} failed, and gets another try: {output[-1000:]}")
+        return _outside_baseline(script, attempts - 1)
     if baseline.returncode:
         raise LabError(f"{script.name} failed: {output[-1000:]}")
     figures = json.loads(output)["onion"]
