@@ -42,6 +42,7 @@ class FlowTable {
   Flow* inbound(const Segment& segment, Instant now);
 
   [[nodiscard]] std::size_t size() const { return index_.size(); }
+  [[nodiscard]] bool has_open_connection() const { return !queues_[kLasting].empty(); }
 
   FlowTable(FlowTable&&) = default;  // Not copyable: the index points into the queues.
   FlowTable& operator=(FlowTable&&) = default;

@@ -29,7 +29,9 @@ std::optional<IpAddress> IpAddress::parse(std::string_view text) {
   return std::nullopt;
 }
 
-bool IpAddress::is_v4() const { return std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), bytes.begin()); }
+bool IpAddress::is_v4() const {
+  return std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), bytes.begin());
+}
 
 std::uint32_t IpAddress::v4_value() const { return Reader{ByteView{bytes}.last(4)}.u32(); }
 
@@ -40,7 +42,8 @@ std::string IpAddress::to_string() const {
 }
 
 std::optional<Endpoint> Endpoint::parse(std::string_view text, std::uint16_t default_port) {
-  if (const auto bare = IpAddress::parse(text); bare && default_port != 0) return Endpoint{*bare, default_port};
+  if (const auto bare = IpAddress::parse(text); bare && default_port != 0)
+    return Endpoint{*bare, default_port};
   const std::size_t colon = text.rfind(':');
   if (colon == std::string_view::npos) return std::nullopt;
   std::string_view host = text.substr(0, colon);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "core/base/address.hpp"
 
 namespace spindrift {
@@ -13,5 +15,15 @@ class DatagramSink {
   // True while the way out is blocked, so that more datagrams would only wait or be dropped.
   [[nodiscard]] virtual bool congested() const { return false; }
 };
+
+// Hands `each` the datagrams of a run, in which they lie end to end and only the last may be shorter.
+template <class Byte, class Handler>
+void for_each_datagram(std::span<Byte> run, std::size_t datagram_size, Handler each) {
+  do {
+    const std::span<Byte> datagram = run.first(std::min(datagram_size, run.size()));
+    run = run.subspan(datagram.size());
+    each(datagram);
+  } while (!run.empty());
+}
 
 }  // namespace spindrift

@@ -30,14 +30,14 @@ struct RouteMetrics {
   std::string congestion_control;  // Left at the default if the kernel has none of this name.
 };
 
-struct Route {
+struct InterfaceRoute {
   IpPrefix destination;
   std::optional<IpAddress> source;  // Must already be one of the machine's addresses.
   RouteMetrics metrics;
 };
 
 // Adds the route, or replaces the one to the same destination.
-void set_route(int interface, const Route& route);
+void set_route(int interface, const InterfaceRoute& route);
 void remove_route(int interface, const IpPrefix& destination);
 
 // The destinations of the unicast and local IPv4 routes in every table, sorted, without default routes and

@@ -217,7 +217,7 @@ void remove_address(int interface, const IpAddress& address) {
   if (error != EADDRNOTAVAIL) check(error, "remove the address " + address.to_string());
 }
 
-void set_route(int interface, const Route& route) {
+void set_route(int interface, const InterfaceRoute& route) {
   const auto attempt = [&](const std::string& congestion_control) {
     Request request = route_request(RTM_NEWROUTE, NLM_F_CREATE | NLM_F_REPLACE, interface, route.destination);
     if (route.source) request.put(RTA_PREFSRC, *route.source);

@@ -1,0 +1,46 @@
+#include "client/daemon/interface.hpp"
+
+#include "client/ip/segment.hpp"
+#include "client/ip/tcp.hpp"
+#include "core/records/names.hpp"
+#include "core/runtime/network_config.hpp"
+
+namespace spindrift {
+namespace {
+
+constexpr unsigned kQueueLength = 2048;
+
+// The session resends and controls congestion, so the machine's TCP should do neither: it should not time
+// out while a cell is being resent, nor mistake the session's delays for a queue.
+RouteMetrics tunnel_metrics() {
+  return {.advertised_mss = kMaxSegmentSize, .min_retransmit_timeout = 4s, .congestion_control = "reno"};
+}
+
+}  // namespace
+
+Interface::Interface(EventLoop& loop, const std::string& name, const AddressPlan& plan,
+                     std::function<void(MutableBytes)> on_packet)
+    : device_{loop, name, std::move(on_packet)}, range_{plan.ipv4_range()} {
+  // The session splits packets itself. With the largest MTU, nothing arrives in fragments.
+  bring_up(device_.index(), kMaxIpPacketSize, kQueueLength);
+  has_ipv6_ = ipv6_enabled(device_.index());
+  ensure_address(plan.own(false));
+  set_route(device_.index(), {range_, plan.own(false), tunnel_metrics()});
+  if (!has_ipv6_) return;
+  ensure_address(plan.own(true));
+  set_route(device_.index(), {overlay_ipv6_range(), plan.own(true), tunnel_metrics()});
+}
+
+void Interface::ensure_address(const IpAddress& address) {
+  if ((address.is_v4() || has_ipv6_) && addresses_.insert(address).second)
+    add_address(device_.index(), address);
+}
+
+std::optional<IpPrefix> Interface::clashing_route() const {
+  for (const IpPrefix& route : local_routes(device_.index())) {
+    if (route.overlaps(range_)) return route;
+  }
+  return std::nullopt;
+}
+
+}  // namespace spindrift

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <set>
+
+#include "client/tunnel/address_plan.hpp"
+#include "core/runtime/tun_device.hpp"
+
+namespace spindrift {
+
+// The TUN device with its addresses and routes.
+class Interface {
+ public:
+  Interface(EventLoop& loop, const std::string& name, const AddressPlan& plan,
+            std::function<void(MutableBytes)> on_packet);
+
+  void write(ByteView packet) { device_.write(packet); }
+  // Gives the interface a service's address. Free if it has it already.
+  void ensure_address(const IpAddress& address);
+  // A route of the machine's own that has come to overlap ours.
+  [[nodiscard]] std::optional<IpPrefix> clashing_route() const;
+
+  [[nodiscard]] const std::string& name() const { return device_.name(); }
+  [[nodiscard]] bool has_ipv6() const { return has_ipv6_; }
+
+ private:
+  TunDevice device_;
+  IpPrefix range_;
+  bool has_ipv6_ = false;
+  std::set<IpAddress> addresses_;
+};
+
+}  // namespace spindrift

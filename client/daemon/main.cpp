@@ -1,0 +1,24 @@
+#include <CLI/CLI.hpp>
+
+#include "client/daemon/daemon.hpp"
+#include "core/runtime/daemon/driver.hpp"
+
+int main(int argc, char** argv) {
+  using namespace spindrift;
+  int usage_code = 0;
+  const int code = run_program("spindriftd", [&] {
+    CLI::App app{"Gives this machine's programs .anon names and addresses, and publishes its services.",
+                 "spindriftd"};
+    std::string config_file = "/etc/spindrift/client.yaml";
+    app.add_option("-c,--config", config_file, "The config file")->capture_default_str();
+    app.set_version_flag("--version", SPINDRIFT_VERSION);
+    try {
+      app.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      usage_code = app.exit(error) == 0 ? 0 : 2;
+      return;
+    }
+    run_client(read_client_config(load_yaml(config_file)));
+  });
+  return code + usage_code;
+}

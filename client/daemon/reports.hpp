@@ -1,0 +1,21 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "client/tunnel/tunnel.hpp"
+
+namespace spindrift {
+
+// What the daemon knows of the machine, and the tunnel does not.
+struct MachineState {
+  Instant now;
+  WallTime wall_clock;
+  std::string interface;
+  std::vector<std::string> warnings;
+};
+
+std::string_view describe(Overlay::Progress progress);
+nlohmann::json status_report(const Tunnel& tunnel, const MachineState& machine);
+nlohmann::json paths_report(const Tunnel& tunnel);
+
+}  // namespace spindrift

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/node/name_pins.hpp"
+#include "core/path/pins.hpp"
+#include "core/records/network.hpp"
+
+namespace spindrift {
+
+// What a client keeps on disk for one network. A file that cannot be read is a UserError: starting afresh
+// would mean new guards, and trusting every name again.
+class SavedState {
+ public:
+  SavedState(const std::filesystem::path& state_dir, const Network& network);
+
+  PinnedRelays load_relays();
+  NamePins load_names(Random& random);
+  // Writes what has changed. A failure is kept for the status, and tried again at the next call.
+  void save(const PinnedRelays& relays, const NamePins& names);
+  [[nodiscard]] const std::string& failure() const { return failure_; }
+
+ private:
+  std::filesystem::path relays_file_;
+  std::filesystem::path names_file_;
+  PinnedRelays saved_relays_;
+  std::size_t saved_names_ = 0;
+  std::string failure_;
+};
+
+}  // namespace spindrift

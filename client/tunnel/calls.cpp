@@ -1,0 +1,78 @@
+#include "client/tunnel/calls.hpp"
+
+#include "core/records/names.hpp"
+
+namespace spindrift {
+namespace {
+constexpr std::size_t kMostFirstPackets = 16;
+}
+
+Calls::Peer::Peer(Calls& calls, const Lease& lease)
+    : name{lease.claim.name.empty() ? key_name_of(lease.claim.identity.signing) : lease.claim.name},
+      ipv4{calls.gateway_.plan().of_lease(lease.ipv4)},
+      ipv6{ipv6_of(lease.claim.identity.signing)},
+      call{calls.overlay_, calls.resolver_, lease.claim.identity,
+           [this, &gateway = calls.gateway_](ByteView carried) {
+             gateway.from_session(carried, flows, call.transport(), [&](bool is_ipv6, const Flow& flow) {
+               last_used = gateway.now();
+               return Gateway::Addresses{is_ipv6 ? ipv6 : ipv4, flow.local};
+             });
+           }},
+      last_used{calls.gateway_.now()} {}
+
+void Calls::send(const IpPacket& packet, const IpAddress& service) {
+  if (const auto known = by_address_.find(packet.destination); known != by_address_.end()) {
+    return send(packet, *known->second);
+  }
+  resolver_.resolve(gateway_.now(), service,
+                    [this, bytes = to_bytes(packet.bytes)](Resolver::Outcome, const Lease* lease) {
+                      const std::optional<IpPacket> held = parse_ip(bytes);
+                      if (!held) return;
+                      Peer* peer = lease != nullptr ? peer_for(*lease) : nullptr;
+                      if (peer == nullptr) return gateway_.refuse(*held);
+                      send(*held, *peer);
+                    });
+}
+
+void Calls::send(const IpPacket& packet, Peer& peer) {
+  peer.last_used = gateway_.now();
+  if (!peer.call.established() && peer.first_packets.size() < kMostFirstPackets) {
+    peer.first_packets.push_back(to_bytes(packet.bytes));
+  }
+  gateway_.to_session(packet, peer.flows, peer.call.transport());
+}
+
+Calls::Peer* Calls::peer_for(const Lease& lease) {
+  const VerifyKey& key = lease.claim.identity.signing;
+  if (peers_.size() >= kMostCalls && !peers_.contains(key)) return nullptr;
+  Peer& peer = peers_.try_emplace(key, *this, lease).first->second;
+  by_address_.emplace(peer.ipv4, &peer);
+  by_address_.emplace(peer.ipv6, &peer);
+  return &peer;
+}
+
+Instant Calls::poll(Instant now) {
+  Instant next = kNever;
+  for (auto at = peers_.begin(); at != peers_.end();) {
+    Peer& peer = at->second;
+    next = std::min(next, peer.call.poll(now));
+    if (peer.call.established()) peer.first_packets.clear();
+    if (!peer.call.over() && (peer.flows.has_open_connection() || now - peer.last_used < kIdleLife)) {
+      ++at;
+      continue;
+    }
+    for (const Bytes& bytes : peer.first_packets) {
+      if (const std::optional<IpPacket> packet = parse_ip(bytes)) gateway_.refuse(*packet);
+    }
+    peer.call.transport().close(now);
+    std::erase_if(by_address_, [&](const auto& entry) { return entry.second == &peer; });
+    at = peers_.erase(at);
+  }
+  return next;
+}
+
+void Calls::close(Instant now) {
+  for (auto& [key, peer] : peers_) peer.call.transport().close(now);
+}
+
+}  // namespace spindrift

@@ -1,0 +1,79 @@
+#include "client/tunnel/hosting.hpp"
+
+#include "core/records/names.hpp"
+
+namespace spindrift {
+
+Hosting::Hosted::Hosted(Hosting& hosting, const ServiceOptions& options)
+    : hosting_{hosting},
+      ports_{options.ports},
+      service_{hosting.overlay_, options.seed, options.name, *this},
+      ipv6_{ipv6_of(service_.publisher().claim().identity.signing)} {}
+
+std::optional<IpAddress> Hosting::Hosted::ipv4() const {
+  const std::optional<std::uint32_t> leased = service_.publisher().ipv4();
+  return leased ? std::optional{hosting_.gateway_.plan().of_lease(*leased)} : std::nullopt;
+}
+
+void Hosting::Hosted::on_packet(VisitorId visitor, ByteView packet) {
+  if (!numbers_.contains(visitor)) {
+    const std::optional<std::uint32_t> fresh = hosting_.free_number();
+    if (!fresh) return hosting_.overlay_.context().drops.count(Drop::kOverLimit);
+    numbers_.emplace(visitor, *fresh);
+    hosting_.guests_.emplace(*fresh, Guest{this, visitor, FlowTable{ports_}});
+  }
+  const std::uint32_t number = numbers_.at(visitor);
+  Gateway& gateway = hosting_.gateway_;
+  gateway.from_session(packet, hosting_.guests_.at(number).flows, *service_.transport_of(visitor),
+                       [this, number](bool is_ipv6, const Flow&) {
+                         return Gateway::Addresses{hosting_.gateway_.plan().of_visitor(number, is_ipv6),
+                                                   is_ipv6 ? ipv6_ : ipv4().value_or(IpAddress{})};
+                       });
+}
+
+void Hosting::Hosted::on_left(VisitorId visitor) {
+  if (const auto number = numbers_.extract(visitor)) hosting_.guests_.erase(number.mapped());
+}
+
+// From a random start, so that after a restart no visitor inherits the connections of an earlier one.
+Hosting::Hosting(Overlay& overlay, Gateway& gateway)
+    : overlay_{overlay},
+      gateway_{gateway},
+      last_number_{
+          static_cast<std::uint32_t>(overlay.context().random.below(gateway.plan().visitor_numbers()))} {}
+
+std::optional<std::uint32_t> Hosting::free_number() {
+  const AddressPlan& plan = gateway_.plan();
+  if (guests_.size() >= plan.visitor_numbers() / 2) return std::nullopt;
+  const auto plain = [&](std::uint32_t number) {
+    const std::uint8_t last = plan.of_visitor(number, false).bytes.back();
+    return last != 0 && last != 255;
+  };
+  do {
+    last_number_ = (last_number_ + 1) % plan.visitor_numbers();
+  } while (guests_.contains(last_number_) || !plain(last_number_));
+  return last_number_;
+}
+
+void Hosting::send(const IpPacket& packet, std::uint32_t visitor_number) {
+  const auto found = guests_.find(visitor_number);
+  if (found == guests_.end()) return gateway_.refuse(packet);
+  Guest& guest = found->second;
+  // Only the service that the visitor came to may answer, or it would learn what else this machine hosts.
+  if (packet.source != guest.hosted->ipv6_ && packet.source != guest.hosted->ipv4()) {
+    return overlay_.context().drops.count(Drop::kFiltered);
+  }
+  gateway_.to_session(packet, guest.flows, *guest.hosted->service_.transport_of(guest.id));
+}
+
+Instant Hosting::poll(Instant now) {
+  Instant next = kNever;
+  for (Hosted& hosted : services_) next = std::min(next, hosted.service_.poll(now));
+  return next;
+}
+
+void Hosting::close(Instant now) {
+  for (Hosted& hosted : services_) hosted.service_.close(now);
+}
+
+}  // namespace spindrift

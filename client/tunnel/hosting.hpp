@@ -1,0 +1,64 @@
+#pragma once
+
+#include <list>
+
+#include "client/tunnel/gateway.hpp"
+#include "core/node/service.hpp"
+
+namespace spindrift {
+
+struct ServiceOptions {
+  IdentitySeed seed;
+  std::string name;
+  PortPolicy ports;
+};
+
+// The hosting side of the tunnel. Local programs see each visitor's session under an address chosen here.
+class Hosting {
+ public:
+  class Hosted final : Service::Host {
+   public:
+    Hosted(Hosting& hosting, const ServiceOptions& options);
+
+    [[nodiscard]] const Service& service() const { return service_; }
+    // Empty until there is a lease.
+    [[nodiscard]] std::optional<IpAddress> ipv4() const;
+    [[nodiscard]] const IpAddress& ipv6() const { return ipv6_; }
+
+   private:
+    friend class Hosting;
+    void on_packet(VisitorId visitor, ByteView packet) override;
+    void on_left(VisitorId visitor) override;
+
+    Hosting& hosting_;
+    PortPolicy ports_;
+    Service service_;
+    IpAddress ipv6_;
+    std::map<VisitorId, std::uint32_t> numbers_;
+  };
+
+  Hosting(Overlay& overlay, Gateway& gateway);
+
+  void add(const ServiceOptions& options) { services_.emplace_back(*this, options); }
+  void send(const IpPacket& packet, std::uint32_t visitor_number);
+  Instant poll(Instant now);
+  void close(Instant now);
+  [[nodiscard]] const std::list<Hosted>& services() const { return services_; }
+
+ private:
+  struct Guest {
+    Hosted* hosted;
+    VisitorId id;
+    FlowTable flows;
+  };
+
+  std::optional<std::uint32_t> free_number();
+
+  Overlay& overlay_;
+  Gateway& gateway_;
+  std::list<Hosted> services_;
+  std::map<std::uint32_t, Guest> guests_;
+  std::uint32_t last_number_;
+};
+
+}  // namespace spindrift

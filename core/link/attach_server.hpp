@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "core/base/token_bucket.hpp"
+#include "core/crypto/hash.hpp"
+#include "core/link/attach_wire.hpp"
+#include "core/link/halves.hpp"
+#include "core/records/descriptor.hpp"
+
+namespace spindrift {
+
+// A guard's side of its clients' links.
+class AttachServer {
+ public:
+  static constexpr std::size_t kMostLinks = 16'384;
+  static constexpr std::size_t kMostLinksPerHost = 256;
+
+  // What the guard tells a client that attaches.
+  struct Greeting {
+    WallTime time;
+    const Descriptor& descriptor;
+    // The authorities', so that a client whose copy is stale need not show itself to one.
+    std::span<const Descriptor::Ptr> authorities;
+  };
+
+  AttachServer(const DhKeyPair& key, Random& random, DatagramSink& sink, DropCounts& drops);
+
+  // Returns true if the datagram, now unmasked, is a cell from an attached client. Anything else is
+  // answered or counted here.
+  bool receive(Instant now, const Endpoint& from, bool split, CellView cell, const Greeting& greeting);
+  std::optional<Datagram> receive_half(const Endpoint& from, ByteView half) {
+    return halves_.receive(from, half, drops_);
+  }
+  // Masks the cell and sends it to the client. Returns false if the handle is unknown.
+  bool hand_over(Handle handle, CellView cell);
+  void expire(Instant now);
+
+  [[nodiscard]] std::size_t size() const { return links_.size(); }
+
+ private:
+  struct Link {
+    LinkMasks masks;
+    Handle handle;
+    ReclaimSecret reclaim;
+    bool split;
+    Instant last_heard;
+    std::uint64_t last_ping = 0;
+  };
+  using Links = std::map<Endpoint, Link>;
+
+  void on_hello(Instant now, const Endpoint& from, bool split, CellView cell, const Greeting& greeting);
+  void welcome(Instant now, const Endpoint& from, bool split, ByteView message, const Greeting& greeting);
+  Links::iterator confirm(Links::iterator offer);
+  void on_ping(const Endpoint& from, Link& link, bool split, CellView cell, const Greeting& greeting);
+  [[nodiscard]] Cookie cookie_for(const Endpoint& address, Instant when) const;
+  bool may_attach(Instant now, const Endpoint& from);
+  void transmit(const Endpoint& to, bool split, CellView datagram);
+
+  DhKeyPair key_;
+  Random& random_;
+  DatagramSink& sink_;
+  DropCounts& drops_;
+  LinkMask hello_mask_;
+  LinkMask welcome_mask_;
+  Halves halves_;
+  Secret<struct CookieKeyTag, 32> cookie_key_;
+  ShortHash hash_;
+  TokenBucket cookies_{2000, 2000};
+  TokenBucket handshakes_{500, 500};
+  std::vector<TokenBucket> handshakes_by_host_;
+
+  Links links_;
+  // Welcomed, but not yet heard under the new keys. A replayed hello gets no further than this.
+  Links offers_;
+  std::unordered_map<Handle, Links::iterator> by_handle_;
+};
+
+}  // namespace spindrift

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "core/link/mask.hpp"
+#include "core/records/relay_table.hpp"
+
+namespace spindrift {
+
+// The masks between this relay and each listed one. They derive from the two ends' onion keys when first
+// needed, so there is no handshake, and they are bounded by the size of the list.
+class RelayLinks {
+ public:
+  explicit RelayLinks(const OnionKeys& own) : own_{own} {}
+
+  // Forgets the masks of relays that have left or changed their keys.
+  void retain(const RelayTable& relays);
+  void forget_own_key(bool bit);
+
+  // False if the neighbour's key is of low order.
+  [[nodiscard]] bool apply(const Relay& to, WallTime now, CellView cell);
+  // Tries every pair of live keys, since the two clocks and views of a switch may differ.
+  [[nodiscard]] bool remove(const Relay& from, WallTime now, CellView cell);
+
+ private:
+  struct Pairing {
+    bool derived = false;
+    std::unique_ptr<LinkMasks> masks;
+  };
+  struct Neighbour {
+    std::array<DhPublic, 2> keys{};
+    std::array<Pairing, 4> pairings;  // Indexed by our bit, then theirs.
+  };
+
+  const LinkMasks* masks(const Relay& relay, bool own_bit, bool their_bit);
+
+  const OnionKeys& own_;
+  std::unordered_map<RelayId, Neighbour> neighbours_;
+};
+
+}  // namespace spindrift

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/node/resolver.hpp"
+
+namespace spindrift {
+
+// A client's session with one service. It finds published tails whenever the session needs them.
+class Call {
+ public:
+  static constexpr Duration kOpenTimeout = 20s;
+  // Long enough for the service's host to restart, or a train to leave a tunnel.
+  static constexpr Duration kResumeTimeout = 10min;
+
+  Call(Overlay& overlay, Resolver& resolver, const PublicIdentity& service, PacketHandler on_packet);
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+
+  Instant poll(Instant now);
+
+  [[nodiscard]] bool over() const { return gave_up_ || session_.transport().closed(); }
+  [[nodiscard]] bool established() const { return session_.established(); }
+  [[nodiscard]] Transport& transport() { return session_.transport(); }
+  [[nodiscard]] const TreeRoute& route() const { return route_; }
+
+ private:
+  Resolver& resolver_;
+  VerifyKey service_;
+  TreeRoute route_;
+  Session session_;
+  Instant trying_since_ = kNever;
+  bool gave_up_ = false;
+};
+
+}  // namespace spindrift

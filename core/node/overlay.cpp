@@ -1,0 +1,118 @@
+#include "core/node/overlay.hpp"
+
+#include <algorithm>
+
+#include "core/path/direct_route.hpp"
+
+namespace spindrift {
+namespace {
+
+constexpr Duration kSyncInterval = 4min;
+constexpr Duration kLeastEarlyGap = 2s;
+// After this many failures in a row, what we know of the relays is too stale to reach anyone through them.
+constexpr unsigned kFailuresBeforeBootstrap = 3;
+
+}  // namespace
+
+Overlay::Overlay(Context& context, const Network& network, const Profile& profile, PinnedRelays pinned,
+                 DatagramSink& sink)
+    : context_{context},
+      profile_{profile},
+      uplink_{context, sink},
+      view_{context, network, NetworkView::Kind::kClient},
+      layers_{uplink_, std::move(pinned)} {}
+
+Instant Overlay::poll(Instant now) {
+  if (last_poll_ != kNever && now - last_poll_ > 2 * kKeepaliveInterval) on_network_change(now);
+  last_poll_ = now;
+  uplink_.poll(now);
+  for (const auto& link : uplink_.links()) view_.on_guard_news(link->take_news());
+  layers_.poll(now);
+  const Instant next = poll_sync(now);
+  return std::min(next, layers_.poll(now));
+}
+
+Instant Overlay::poll_links(Instant now) {
+  const std::uint64_t generation = layers_.generation();
+  const Instant next = uplink_.poll(now);
+  layers_.poll(now);
+  return layers_.generation() != generation ? now : next;
+}
+
+void Overlay::on_network_change(Instant now) {
+  uplink_.recheck(now);
+  if (sync_failures_ > 0) next_sync_ = now;
+}
+
+std::unique_ptr<DirectorySession> Overlay::open_directory(std::shared_ptr<Tree> tree) {
+  const Authority& authority = view_.draw_authority();
+  auto route = std::make_unique<TreeRoute>(std::move(tree), profile_,
+                                           [this, &authority] { return view_.descriptor_of(authority); });
+  return std::make_unique<DirectorySession>(context_, std::move(route), authority);
+}
+
+Instant Overlay::poll_sync(Instant now) {
+  if (layers_.take_trouble() && now >= next_early_sync_) {
+    const bool lasting = now < next_early_sync_ + kSyncInterval / 2;
+    early_sync_gap_ = lasting ? std::min(kSyncInterval, 2 * early_sync_gap_) : kLeastEarlyGap;
+    next_early_sync_ = now + early_sync_gap_;
+    next_sync_ = std::min(next_sync_, now);
+  }
+  if (!sync_ && now >= next_sync_) begin_sync(now);
+  if (!sync_) return next_sync_;
+  const Instant next = sync_->poll(now);
+  if (!sync_->failed() && !sync_->idle()) return next;
+  end_sync(now, sync_sound_ && !sync_->failed());
+  return now;
+}
+
+void Overlay::begin_sync(Instant now) {
+  const bool direct =
+      !view_.current(now) || view_.relays()->usable() == 0 || sync_failures_ >= kFailuresBeforeBootstrap;
+  if (direct) {
+    const Authority& authority = view_.draw_authority();
+    const auto on_time = [this, &authority](Instant at, WallTime time) {
+      view_.on_time(at, authority, time);
+    };
+    sync_ = std::make_unique<DirectorySession>(
+        context_, std::make_unique<DirectRoute>(now, uplink_, authority, on_time), authority);
+  } else {
+    sync_ = open_directory(new_tree());
+  }
+  sync_sound_ = false;
+  view_.ask_time(now, *sync_);
+  view_.ask_relays(now, *sync_, false, [this](Instant, bool sound) {
+    sync_sound_ = sound;
+    if (sound) layers_.set_relays(view_.relays());
+  });
+}
+
+void Overlay::end_sync(Instant now, bool succeeded) {
+  sync_->close(now);
+  sync_.reset();
+  sync_failures_ = succeeded ? 0 : sync_failures_ + 1;
+  if (!succeeded) on_directory_failure(now);
+  // A network that is still being founded changes by the second.
+  const Duration usual = view_.relays()->usable() < Tree::kOuters / 2 ? Duration{10s} : kSyncInterval;
+  const Duration gap = succeeded ? usual : std::min<Duration>(sync_failures_ * 500ms, 10s);
+  next_sync_ = now + context_.random.between(gap / 2, gap * 3 / 2);
+}
+
+bool Overlay::attached() const {
+  return std::ranges::any_of(layers_.stems(false), [](const auto& stem) { return stem->link->up(); });
+}
+
+Overlay::Progress Overlay::progress(Instant now) const {
+  if (!view_.current(now)) {
+    const bool silent =
+        std::ranges::any_of(uplink_.links(), [](const auto& l) { return l->down_since().has_value(); });
+    return sync_failures_ > 0 || silent ? Progress::kDirectoryUnreachable : Progress::kReachingDirectory;
+  }
+  if (view_.relays()->usable() == 0) return Progress::kNoRelays;
+  if (attached()) return sync_failures_ > 0 ? Progress::kDirectoryLost : Progress::kConnected;
+  const auto down = [](const auto& stem) { return stem->link->down_since().has_value(); };
+  return std::ranges::any_of(layers_.stems(false), down) ? Progress::kGuardsUnreachable
+                                                         : Progress::kAttaching;
+}
+
+}  // namespace spindrift

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "core/node/network_view.hpp"
+#include "core/path/tree_route.hpp"
+
+namespace spindrift {
+
+// A client's presence in the network: it bootstraps, stays current, keeps its guards and middles, and makes
+// the routes that sessions use.
+class Overlay {
+ public:
+  enum class Progress : std::uint8_t {
+    kReachingDirectory,
+    kDirectoryUnreachable,
+    kNoRelays,
+    kAttaching,
+    kGuardsUnreachable,
+    kConnected,
+    kDirectoryLost,  // Paths work, but the directory has stopped answering.
+  };
+
+  Overlay(Context& context, const Network& network, const Profile& profile, PinnedRelays pinned,
+          DatagramSink& sink);
+
+  void receive(Instant now, const Endpoint& from, ByteView bytes) { uplink_.receive(now, from, bytes); }
+  // Takes in what has arrived. Call it before polling whatever uses the overlay, and poll_links() after.
+  Instant poll(Instant now);
+  Instant poll_links(Instant now);
+  // The host has other addresses or routes, or has just woken.
+  void on_network_change(Instant now);
+
+  // A tree of its own for one session.
+  std::shared_ptr<Tree> new_tree() { return std::make_shared<Tree>(layers_, profile_.middles); }
+  std::unique_ptr<DirectorySession> open_directory(std::shared_ptr<Tree> tree);
+  // A directory did not answer. The guards are asked for its descriptor, in case it has restarted; nothing is
+  // done that the directory could see and connect with its own refusal.
+  void on_directory_failure(Instant now) { uplink_.recheck(now); }
+
+  [[nodiscard]] Progress progress(Instant now) const;
+  [[nodiscard]] Context& context() const { return context_; }
+  [[nodiscard]] const Network& network() const { return view_.network(); }
+  [[nodiscard]] const Profile& profile() const { return profile_; }
+  [[nodiscard]] Layers& layers() { return layers_; }
+  [[nodiscard]] const Layers& layers() const { return layers_; }
+
+ private:
+  Instant poll_sync(Instant now);
+  void begin_sync(Instant now);
+  void end_sync(Instant now, bool succeeded);
+  [[nodiscard]] bool attached() const;
+
+  Context& context_;
+  Profile profile_;
+  Uplink uplink_;
+  NetworkView view_;
+  Layers layers_;
+
+  std::unique_ptr<DirectorySession> sync_;
+  bool sync_sound_ = false;
+  unsigned sync_failures_ = 0;
+  Instant next_sync_ = kLongAgo;
+  Instant next_early_sync_ = kLongAgo;
+  Duration early_sync_gap_{};
+  Instant last_poll_ = kNever;
+};
+
+}  // namespace spindrift

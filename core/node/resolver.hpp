@@ -1,0 +1,64 @@
+#pragma once
+
+#include "core/node/name_pins.hpp"
+#include "core/node/overlay.hpp"
+
+namespace spindrift {
+
+// Asks the directory about services, in a fresh session for each look-up, and checks and remembers the
+// answers.
+class Resolver {
+ public:
+  static constexpr std::size_t kMostLookUps = 32;
+  static constexpr std::size_t kMostWaiters = 64;
+  static constexpr std::size_t kMostServices = 4096;
+  static constexpr Duration kFreshFor = 5min;
+
+  using Subject = LookUpRequest::Subject;
+  enum class Outcome : std::uint8_t { kFound, kNotFound, kFailed };
+  // The lease is null unless the service was found, and is valid only during the call.
+  using Done = std::function<void(Outcome, const Lease*)>;
+
+  Resolver(Overlay& overlay, NamePins pins) : overlay_{overlay}, pins_{std::move(pins)} {}
+
+  // `done` is called at once or inside poll(). A name may be in any case; an address is the network's own.
+  void resolve(Instant now, Subject subject, Done done);
+  // A published tail of the service, if one is at hand. If none is, more are fetched.
+  std::optional<Tail> take_tail(Instant now, const VerifyKey& service);
+  Instant poll(Instant now);
+
+  [[nodiscard]] const NamePins& pins() const { return pins_; }
+  // The last name that the directory gave to another key than the one pinned.
+  [[nodiscard]] const std::string& mismatched_name() const { return mismatched_name_; }
+
+ private:
+  struct Known {
+    Lease lease;
+    Instant fetched;
+    std::vector<Tail> tails{};
+    Instant next_fetch = kLongAgo;
+    Duration fetch_gap{};
+  };
+  struct LookUp {
+    std::unique_ptr<DirectorySession> session;
+    std::vector<Done> waiters{};
+    Outcome outcome = Outcome::kFailed;
+    VerifyKey service{};
+  };
+
+  LookUp* look_up(Instant now, const Subject& subject);
+  Outcome accept(Instant now, const Subject& subject, const Reply& reply, VerifyKey& service);
+  bool is_trusted(const Subject& subject, const Lease& lease);
+  Known& remember(Instant now, const Lease& lease);
+  void forget(const VerifyKey& service);
+
+  Overlay& overlay_;
+  NamePins pins_;
+  std::string mismatched_name_;
+  std::map<VerifyKey, Known> known_;
+  // A name stands here only once it has been asked for and checked against its pin.
+  std::map<Subject, VerifyKey> index_;
+  std::map<Subject, LookUp> look_ups_;
+};
+
+}  // namespace spindrift

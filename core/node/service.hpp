@@ -1,0 +1,61 @@
+#pragma once
+
+#include "core/node/publisher.hpp"
+
+namespace spindrift {
+
+using VisitorId = std::uint64_t;
+
+// A hidden service: its published tails, and a session for each visitor who has used one.
+class Service {
+ public:
+  static constexpr std::size_t kMostVisitors = 1024;
+  static constexpr std::size_t kMostHalfOpen = 128;
+  // A live visitor is heard every minute or two, as it renews its tails.
+  static constexpr Duration kPatience = 15min;
+
+  class Host {
+   public:
+    virtual ~Host() = default;
+    virtual void on_packet(VisitorId visitor, ByteView packet) = 0;
+    virtual void on_left(VisitorId visitor) = 0;
+  };
+
+  struct Visitor {
+    Visitor(Instant now, Service& service, VisitorId id, const Opening& opening);
+    TreeRoute route;
+    Session session;
+    Instant next_poll = kLongAgo;
+    std::uint64_t tree_generation = 0;
+  };
+  using Visitors = std::map<VisitorId, Visitor>;
+
+  Service(Overlay& overlay, const IdentitySeed& seed, std::string_view name, Host& host);
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+
+  Instant poll(Instant now);
+  void close(Instant now);
+  // For sending to the visitor, and only until the next poll(). Null if it has left.
+  Transport* transport_of(VisitorId visitor);
+
+  [[nodiscard]] const Publisher& publisher() const { return publisher_; }
+  [[nodiscard]] const TreeRoute& door() const { return door_; }
+  [[nodiscard]] const Visitors& visitors() const { return visitors_; }
+
+ private:
+  bool on_knock(Instant now, Arrival& arrival);
+  bool make_room();
+
+  Overlay& overlay_;
+  Host& host_;
+  Identity identity_;
+  std::shared_ptr<Tree> tree_;
+  TreeRoute door_;  // Issues the published tails.
+  Publisher publisher_;
+  Visitors visitors_;
+  VisitorId next_visitor_ = 1;
+  Instant next_check_ = kLongAgo;
+};
+
+}  // namespace spindrift

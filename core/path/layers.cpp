@@ -1,0 +1,142 @@
+#include "core/path/layers.hpp"
+
+#include <algorithm>
+
+namespace spindrift {
+namespace {
+
+constexpr Duration kDay = 24h;
+constexpr SampleRules kGuardRules{4, 12, 90 * kDay, 180 * kDay, 20 * kDay};
+constexpr SampleRules kMiddleRules{4, 8, 3 * kDay, 14 * kDay, 2 * kDay};
+constexpr std::size_t kInUse = 2;
+constexpr Duration kPatience = 10min;
+constexpr Duration kReviewInterval = 30s;
+
+// Calls `use` on each relay that the position needs now; it returns since when that relay has been down.
+// The result is since when all of them have.
+std::optional<Instant> walk(const Sample& sample, const RelayTable& relays, Instant now,
+                            const std::function<std::optional<Instant>(const Relay&)>& use) {
+  std::size_t used = 0;
+  std::size_t filled = 0;
+  bool any_up = false;
+  std::optional<Instant> all_down_since;
+  for (const Pin& pin : sample) {
+    const Relay* relay = relays.find(pin.identity);
+    if (relay == nullptr || relay->listing.weight == 0) continue;
+    // Stand-ins come two at a time when nothing works, in case one of them is dead too.
+    if (any_up && filled >= kInUse && used % kInUse == 0) break;
+    const std::optional<Instant> down_since = use(*relay);
+    ++used;
+    if (!down_since || now - *down_since < kPatience) ++filled;
+    if (down_since) all_down_since = std::max(all_down_since.value_or(kLongAgo), *down_since);
+    if (!down_since && any_up && filled >= kInUse) return std::nullopt;
+    any_up = any_up || !down_since;
+  }
+  return any_up ? std::nullopt : all_down_since;
+}
+
+Relay as_guard(Relay guard, const Attachment& link) {
+  // What a guard tells one client could single that client out, so it counts for this position only.
+  const Descriptor::Ptr& told = link.descriptor();
+  if (told && told->published > guard.descriptor->published) guard.descriptor = told;
+  return guard;
+}
+
+}  // namespace
+
+void Layers::set_relays(RelayTable::Ptr relays) {
+  relays_ = std::move(relays);
+  next_review_ = kLongAgo;
+}
+
+Instant Layers::poll(Instant now) {
+  if (relays_->usable() == 0) return kNever;
+  if (now >= next_review_ || fingerprint() != fingerprint_) {
+    choose(now);
+    fingerprint_ = fingerprint();
+    next_review_ = now + kReviewInterval;
+    ++generation_;
+  }
+  return next_review_;
+}
+
+void Layers::choose(Instant now) {
+  maintain_guards(uplink_.context().clock.at(now));
+  Stems previous = std::exchange(stems_, {});
+  short_stems_.clear();
+  long_stems_.clear();
+  walk(pinned_.guards, *relays_, now,
+       [&](const Relay& guard) { return choose_behind(now, guard, previous); });
+  for (const auto& [key, stem] : previous) stem->chosen = false;
+}
+
+void Layers::maintain_guards(WallTime now) {
+  Random& random = uplink_.context().random;
+  maintain(pinned_.guards, kGuardRules, *relays_, now, random, [&] {
+    return relays_->draw(random, [&](const Relay& relay) {
+      return (relay.listing.flags & ListedRelay::kGuard) != 0 && !holds(pinned_.guards, relay);
+    });
+  });
+  std::erase_if(pinned_.middles, [&](const auto& entry) {
+    return std::ranges::find(pinned_.guards, entry.first, &Pin::identity) == pinned_.guards.end();
+  });
+}
+
+void Layers::maintain_middles(const Relay& guard, WallTime now) {
+  Random& random = uplink_.context().random;
+  Sample& sample = pinned_.middles[guard.listing.identity];
+  const auto unused = [&](const Relay& relay) {
+    return !holds(pinned_.guards, relay) && std::ranges::none_of(pinned_.middles, [&](const auto& entry) {
+      return holds(entry.second, relay);
+    });
+  };
+  // A small network has to make do with less.
+  const auto draw = [&](Kinship worst, bool only_unused) {
+    return relays_->draw(random, [&](const Relay& relay) {
+      return kinship(guard, relay) <= worst && !holds(sample, relay) && (!only_unused || unused(relay));
+    });
+  };
+  maintain(sample, kMiddleRules, *relays_, now, random, [&] {
+    const Relay* relay = draw(Kinship::kNone, true);
+    if (relay == nullptr) relay = draw(Kinship::kNone, false);
+    return relay != nullptr || sample.size() >= kInUse ? relay : draw(Kinship::kRelated, false);
+  });
+}
+
+std::optional<Instant> Layers::choose_behind(Instant now, const Relay& listed, Stems& previous) {
+  const auto link = uplink_.attach(now, listed.descriptor->identity, listed.descriptor->addresses);
+  const Relay guard = as_guard(listed, *link);
+  short_stems_.push_back(keep_stem(link, {guard}, previous));
+  maintain_middles(guard, uplink_.context().clock.at(now));
+  const auto middles_down =
+      walk(pinned_.middles[guard.listing.identity], *relays_, now, [&](const Relay& middle) {
+        return long_stems_.emplace_back(keep_stem(link, {guard, middle}, previous))->health->down_since();
+      });
+  if (relays_->usable() == 1) long_stems_.push_back(short_stems_.back());
+  return link->down_since() ? link->down_since() : middles_down;
+}
+
+std::shared_ptr<Stem> Layers::keep_stem(const std::shared_ptr<Attachment>& link, std::vector<Relay> relays,
+                                        Stems& previous) {
+  const StemKey key{relays.front().listing.identity, relays.back().listing.identity};
+  auto kept = previous.extract(key);
+  const std::shared_ptr<Stem> stem = kept ? kept.mapped() : std::make_shared<Stem>();
+  if (!continues(relays, stem->relays)) stem->health = std::make_shared<Health>();
+  stem->link = link;
+  stem->relays = std::move(relays);
+  stem->chosen = true;
+  stems_.emplace(key, stem);
+  return stem;
+}
+
+std::uint64_t Layers::fingerprint() const {
+  std::uint64_t sum = 0;
+  for (const auto& [key, stem] : stems_) {
+    const unsigned state = (stem->link->up() ? 1U : 0U) | (stem->link->down_since() ? 2U : 0U) |
+                           (stem->health->down_since() ? 4U : 0U);
+    sum = (sum + (static_cast<std::uint64_t>(stem->link->handle()) << 3U | state)) * 0x9e3779b97f4a7c15U;
+  }
+  return sum;
+}
+
+}  // namespace spindrift

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "core/base/token_bucket.hpp"
+#include "core/path/health.hpp"
+#include "core/path/pins.hpp"
+#include "core/path/uplink.hpp"
+
+namespace spindrift {
+
+// The inner part of a branch, which outers hang on: a guard, and a middle unless the profile has none.
+struct Stem {
+  std::shared_ptr<Attachment> link;
+  std::vector<Relay> relays;
+  std::shared_ptr<Health> health = std::make_shared<Health>();
+  bool chosen = false;  // False once the stem has given way to another for good, or for a long while.
+
+  [[nodiscard]] bool works() const { return chosen && link->up() && !health->down_since(); }
+};
+
+// A node's guards and middles, which all of its sessions share.
+//
+// Each position uses the first two listed relays of its sample. While one of them works, the other is waited
+// for; stand-ins come from the same bounded sample, and step down when the first choice is back. So no
+// outage, real or staged, can walk a node through the network.
+class Layers {
+ public:
+  Layers(Uplink& uplink, PinnedRelays pinned) : uplink_{uplink}, pinned_{std::move(pinned)} {}
+
+  void set_relays(RelayTable::Ptr relays);
+  Instant poll(Instant now);
+
+  [[nodiscard]] Uplink& uplink() const { return uplink_; }
+  [[nodiscard]] const RelayTable& relays() const { return *relays_; }
+  [[nodiscard]] const std::vector<std::shared_ptr<Stem>>& stems(bool with_middles) const {
+    return with_middles ? long_stems_ : short_stems_;
+  }
+  // Changes whenever a stem or a relay does.
+  [[nodiscard]] std::uint64_t generation() const { return generation_; }
+
+  [[nodiscard]] const PinnedRelays& pinned() const { return pinned_; }
+  Sample& outers_of(const VerifyKey& service) { return pinned_.outers[service]; }
+  // Each new set of outers is a chance for a hostile one to see a middle, so they are rationed.
+  TokenBucket& outer_sets() { return outer_sets_; }
+
+  // Probes have found a path dead, and the cause may be a descriptor that is out of date.
+  void report_trouble() { troubled_ = true; }
+  bool take_trouble() { return std::exchange(troubled_, false); }
+
+ private:
+  using StemKey = std::pair<VerifyKey, VerifyKey>;
+  using Stems = std::map<StemKey, std::shared_ptr<Stem>>;
+
+  void choose(Instant now);
+  void maintain_guards(WallTime now);
+  void maintain_middles(const Relay& guard, WallTime now);
+  // Returns since when the guard has been of no use, if it is not.
+  std::optional<Instant> choose_behind(Instant now, const Relay& guard, Stems& previous);
+  std::shared_ptr<Stem> keep_stem(const std::shared_ptr<Attachment>& link, std::vector<Relay> relays,
+                                  Stems& previous);
+  [[nodiscard]] std::uint64_t fingerprint() const;
+
+  Uplink& uplink_;
+  PinnedRelays pinned_;
+  RelayTable::Ptr relays_ = std::make_shared<RelayTable>();
+  Stems stems_;
+  std::vector<std::shared_ptr<Stem>> short_stems_;
+  std::vector<std::shared_ptr<Stem>> long_stems_;
+  std::uint64_t generation_ = 0;
+  std::uint64_t fingerprint_ = 0;
+  Instant next_review_ = kLongAgo;
+  TokenBucket outer_sets_{0.5, 64};
+  bool troubled_ = false;
+};
+
+}  // namespace spindrift

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "core/path/prober.hpp"
+#include "core/path/profile.hpp"
+#include "core/path/route.hpp"
+#include "core/path/shares.hpp"
+
+namespace spindrift {
+
+// One session's use of a tree: each cell that it sends, and each tail that it issues, takes a random branch.
+class TreeRoute final : public Route {
+ public:
+  // Yields the current descriptor of a public peer, or null if there is none.
+  using PublicPeer = std::function<Descriptor::Ptr()>;
+
+  struct Traffic {
+    std::uint64_t sent = 0;
+    std::uint64_t received = 0;
+  };
+
+  TreeRoute(std::shared_ptr<Tree> tree, const Profile& profile, PublicPeer directory = nullptr);
+
+  [[nodiscard]] Kind kind() const override { return directory_ ? Kind::kToPublic : Kind::kBetweenHidden; }
+  [[nodiscard]] bool ready() const override { return tree_->ready(); }
+  BranchIndex send(Instant now, const Tail& tail, const Payload& payload) override;
+  std::optional<Tail> issue_tail(Instant now, Lifetime lifetime) override;
+  std::optional<Tail> deliver_tail(Instant now) override;
+  [[nodiscard]] std::uint64_t breakages() const override { return tree_->breakages(); }
+  void on_round_trip(BranchIndex out, BranchIndex back, Duration time) override;
+  void on_outcome(BranchIndex out, bool lost) override { shares_.on_outcome(out, lost); }
+  void on_silence(Instant now) override;
+  Instant poll(Instant now) override;
+
+  // Probes the branch that has gone longest without a sign of life.
+  void check_quietest(Instant now);
+
+  [[nodiscard]] const Tree& tree() const { return *tree_; }
+  [[nodiscard]] double share(BranchIndex branch) const { return shares_.share(branch); }
+  [[nodiscard]] Traffic traffic(BranchIndex branch) const { return traffic_[branch]; }
+  [[nodiscard]] std::optional<Duration> round_trip() const { return round_trip_; }
+
+ private:
+  BranchIndex draw_branch();
+  std::optional<KeyedHops> hops(Instant now, Section section, const Branch& branch, Lifetime lifetime);
+  bool receive(Instant now, Arrival& arrival);
+  void look_for_suspects(Instant now);
+  [[nodiscard]] Duration expected_round_trip() const { return round_trip_.value_or(600ms); }
+
+  std::shared_ptr<Tree> tree_;
+  Uplink& uplink_;
+  double extra_hop_chance_;
+  PublicPeer directory_;
+  KeyRing keys_;
+  Shares shares_;
+  Mailbox mailbox_;
+  Prober prober_;
+
+  std::optional<std::uint64_t> tree_generation_;
+  std::optional<Duration> round_trip_;
+  std::array<Traffic, Tree::kOuters> traffic_{};
+  std::uint64_t received_ = 0;
+  std::array<std::uint64_t, Tree::kOuters> received_when_heard_{};
+  Instant next_adjustment_ = kLongAgo;
+};
+
+}  // namespace spindrift

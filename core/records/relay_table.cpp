@@ -1,0 +1,71 @@
+#include "core/records/relay_table.hpp"
+
+#include <algorithm>
+
+namespace spindrift {
+
+Kinship kinship(const Relay& a, const Relay& b) {
+  if (a.id() == b.id()) return Kinship::kSame;
+  if (a.listing.family != 0 && a.listing.family == b.listing.family) return Kinship::kRelated;
+  for (const Endpoint& ours : a.descriptor->addresses) {
+    const IpPrefix subnet{ours.address, ours.address.is_v4() ? 16U : 32U};
+    for (const Endpoint& theirs : b.descriptor->addresses) {
+      if (subnet.contains(theirs.address)) return Kinship::kRelated;
+    }
+  }
+  return Kinship::kNone;
+}
+
+bool continues(std::span<const Relay> path, std::span<const Relay> before) {
+  return std::ranges::equal(path, before, [](const Relay& relay, const Relay& earlier) {
+    return relay.descriptor->onion.continues(earlier.descriptor->onion);
+  });
+}
+
+RelayTable::RelayTable(const RelayList& list, const Descriptors& descriptors) : expires_{list.expires} {
+  std::uint64_t total = 0;
+  for (const ListedRelay& listing : list.relays) {
+    const auto found = descriptors.find(listing.identity);
+    if (found == descriptors.end() || !by_id_.emplace(found->second->id, relays_.size()).second) continue;
+    by_address_.emplace(found->second->addresses.front(), relays_.size());
+    relays_.push_back({listing, found->second});
+    running_weights_.push_back(total += listing.weight);
+    if (listing.weight > 0) ++usable_;
+  }
+}
+
+const Relay* RelayTable::find(RelayId id) const {
+  const auto found = by_id_.find(id);
+  return found == by_id_.end() ? nullptr : &relays_[found->second];
+}
+
+const Relay* RelayTable::find(const VerifyKey& identity) const {
+  // An id is short enough to be imitated, so the whole key must match.
+  const Relay* relay = find(relay_id_of(identity));
+  return relay != nullptr && relay->listing.identity == identity ? relay : nullptr;
+}
+
+const Relay* RelayTable::find(const Endpoint& address) const {
+  const auto found = by_address_.find(address);
+  return found == by_address_.end() ? nullptr : &relays_[found->second];
+}
+
+const Relay* RelayTable::draw(Random& random, const std::function<bool(const Relay&)>& acceptable) const {
+  if (usable_ == 0) return nullptr;
+  constexpr int kQuickTries = 16;
+  for (int i = 0; i < kQuickTries; ++i) {
+    const auto at = std::ranges::upper_bound(running_weights_, random.below(running_weights_.back()));
+    const Relay& relay = relays_[at - running_weights_.begin()];
+    if (acceptable(relay)) return &relay;
+  }
+  const Relay* chosen = nullptr;
+  std::uint64_t seen = 0;
+  for (const Relay& relay : relays_) {
+    if (relay.listing.weight == 0 || !acceptable(relay)) continue;
+    seen += relay.listing.weight;
+    if (random.below(seen) < relay.listing.weight) chosen = &relay;
+  }
+  return chosen;
+}
+
+}  // namespace spindrift

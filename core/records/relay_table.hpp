@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <unordered_map>
+
+#include "core/records/descriptor.hpp"
+#include "core/records/relay_list.hpp"
+
+namespace spindrift {
+
+struct Relay {
+  ListedRelay listing;
+  Descriptor::Ptr descriptor;
+
+  [[nodiscard]] RelayId id() const { return descriptor->id; }
+};
+
+// How much it would cost to have two relays on one branch; a greater value is worse.
+enum class Kinship : std::uint8_t { kNone, kRelated, kSame };
+Kinship kinship(const Relay& a, const Relay& b);
+
+// Whether a path has the same relays as before, and none of them has restarted.
+bool continues(std::span<const Relay> path, std::span<const Relay> before);
+
+// A node's view of the network: the listed relays whose descriptors it holds. It never changes once made.
+class RelayTable {
+ public:
+  using Ptr = std::shared_ptr<const RelayTable>;
+  using Descriptors = std::map<VerifyKey, Descriptor::Ptr>;
+
+  RelayTable() = default;
+  RelayTable(const RelayList& list, const Descriptors& descriptors);
+
+  [[nodiscard]] const Relay* find(RelayId id) const;
+  [[nodiscard]] const Relay* find(const VerifyKey& identity) const;
+  [[nodiscard]] const Relay* find(const Endpoint& address) const;
+
+  // Draws by weight among the relays that `acceptable` allows; null if there is none.
+  [[nodiscard]] const Relay* draw(Random& random, const std::function<bool(const Relay&)>& acceptable) const;
+
+  // How many relays carry traffic.
+  [[nodiscard]] std::size_t usable() const { return usable_; }
+  [[nodiscard]] WallTime expires() const { return expires_; }
+
+ private:
+  std::vector<Relay> relays_;
+  std::vector<std::uint64_t> running_weights_;
+  std::unordered_map<RelayId, std::size_t> by_id_;
+  std::map<Endpoint, std::size_t> by_address_;
+  std::size_t usable_ = 0;
+  WallTime expires_{};
+};
+
+}  // namespace spindrift

@@ -1,0 +1,47 @@
+#include "core/runtime/daemon/driver.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "core/runtime/clock.hpp"
+
+namespace spindrift {
+namespace {
+// The loop's timers stop during suspend, so this bounds how long it takes to notice waking.
+constexpr Duration kLongestSleep = 2s;
+}  // namespace
+
+Driver::Driver(EventLoop& loop, std::function<Instant(Instant)> poll)
+    : loop_{loop},
+      poll_{std::move(poll)},
+      wake_{loop, [this] { wakes_at_ = kNever; }},
+      after_poll_{loop, [this] { turn(); }},
+      terminate_{loop, SIGTERM, [&loop] { loop.stop(); }},
+      interrupt_{loop, SIGINT, [&loop] { loop.stop(); }} {}
+
+void Driver::run() {
+  wake_.start({});
+  loop_.run();
+}
+
+void Driver::turn() {
+  const Instant now = monotonic_now();
+  const Instant next = std::min(poll_(now), now + kLongestSleep);
+  if (next >= wakes_at_ && wakes_at_ > now) return;
+  wakes_at_ = next;
+  wake_.start(next - now);
+}
+
+int run_program(std::string_view name, const std::function<void()>& body) {
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  try {
+    body();
+    return 0;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "{}: {}\n", name, error.what());
+    return 1;
+  }
+}
+
+}  // namespace spindrift

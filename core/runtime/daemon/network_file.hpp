@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/records/network.hpp"
+#include "core/runtime/yaml.hpp"
+
+namespace spindrift {
+
+Network read_network(const YamlNode& file);
+
+// For any YAML file of ours: refuses a `version` from the future.
+void check_version(const YamlNode& file);
+// One address or a list of at most `most`. The port may be left out.
+std::vector<Endpoint> read_endpoints(const YamlNode& list, std::uint16_t default_port, std::size_t most);
+
+}  // namespace spindrift

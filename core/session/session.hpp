@@ -1,0 +1,83 @@
+#pragma once
+
+#include <memory>
+
+#include "core/records/messages.hpp"
+#include "core/session/transport.hpp"
+
+namespace spindrift {
+
+// A first handshake message that has been read and found authentic.
+struct Opening {
+  // `payload_key` is that of the tail that the message came by, to which the handshake is bound.
+  static std::optional<Opening> read(const Payload& payload, const PayloadKey& payload_key,
+                                     const DhKeyPair& own);
+
+  SessionId session;
+  Handshake handshake;
+  Bytes plaintext;
+  std::optional<ResumeToken> resumes;
+};
+
+// One end of a conversation: the Noise handshake, then a Transport.
+//
+// An initiator that can no longer reach its peer opens again through a new tail, and names the old session.
+// A peer that still has it carries on with it; one that has forgotten it answers the handshake.
+class Session {
+ public:
+  static constexpr Duration kHalfOpenLife = 10s;
+
+  // The initiator.
+  Session(Context& context, Carrier& carrier, const DhPublic& peer, PacketHandler on_packet);
+  // The responder.
+  Session(Instant now, Context& context, Carrier& carrier, const Opening& opening, PacketHandler on_packet);
+
+  // When the initiator next needs a tail to its peer from outside the session.
+  [[nodiscard]] Instant needs_introduction_at() const;
+  void introduce(Instant now, const Tail& tail);
+  [[nodiscard]] bool is_resumed_by(const Opening& opening) const;
+  void resume(Instant now, const Opening& opening);
+
+  // Returns true if the payload was authentic.
+  bool receive(Instant now, Payload& payload, BranchIndex branch);
+  Instant poll(Instant now);
+
+  // Both ends have shown that they hold the keys.
+  [[nodiscard]] bool established() const { return established_; }
+  [[nodiscard]] const SessionBinding& binding() const { return binding_; }
+  // A responder's session is over when the peer has closed it or has been silent for `patience`.
+  [[nodiscard]] bool abandoned(Instant now, Duration patience) const;
+  [[nodiscard]] Transport& transport() { return *transport_; }
+  [[nodiscard]] const Transport& transport() const { return *transport_; }
+
+ private:
+  struct Attempt {
+    SessionId session;
+    Handshake handshake;
+    Instant sent;
+  };
+
+  bool on_accept(Instant now, const Payload& payload);
+  void adopt_keys(Instant now, SessionId session, const Handshake& handshake);
+  Instant poll_accepting(Instant now);
+
+  Context& context_;
+  Carrier& carrier_;
+  PacketHandler on_packet_;
+  std::unique_ptr<Transport> transport_;
+  bool established_ = false;
+  SessionBinding binding_{};
+  ResumeToken resume_token_;
+
+  std::optional<DhPublic> peer_;  // Only the initiator knows one.
+  std::deque<Attempt> attempts_;
+  unsigned introductions_ = 0;
+  Instant next_introduction_ = kLongAgo;
+
+  std::optional<Attempt> accepting_;
+  std::optional<Payload> accept_;
+  unsigned accepts_sent_ = 0;
+  Instant next_accept_ = kLongAgo;
+};
+
+}  // namespace spindrift

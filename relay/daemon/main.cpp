@@ -1,0 +1,29 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+
+#include "core/runtime/daemon/driver.hpp"
+#include "relay/daemon/daemon.hpp"
+
+int main(int argc, char** argv) {
+  using namespace spindrift;
+  int usage_code = 0;
+  const int code = run_program("spindrift-relay", [&] {
+    CLI::App app{"Forwards Spindrift cells, and can be a network's directory.", "spindrift-relay"};
+    std::string config_file = "/etc/spindrift/relay.yaml";
+    bool print_key = false;
+    app.add_option("-c,--config", config_file, "The config file")->capture_default_str();
+    app.add_flag("--print-key", print_key, "Print this node's public key, making it if needed, and exit");
+    app.set_version_flag("--version", SPINDRIFT_VERSION);
+    try {
+      app.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      usage_code = app.exit(error) == 0 ? 0 : 2;
+      return;
+    }
+    const RelayConfig config = read_relay_config(load_yaml(config_file));
+    if (print_key) return fmt::print("{}\n", public_key_of(config));
+    run_relay(config);
+  });
+  return code + usage_code;
+}

@@ -1,0 +1,49 @@
+#include "relay/directory/tail_shelf.hpp"
+
+namespace spindrift {
+
+bool TailShelf::put(WallTime now, const PublishRequest& request) {
+  if (total_ + request.tails.size() > kMostTails) return false;
+  Stock& stock = stocks_[request.service];
+  total_ -= stock.tails.size();
+  if (request.replace) stock.tails.clear();
+  stock.tails.insert(stock.tails.end(), request.tails.begin(), request.tails.end());
+  while (stock.tails.size() > kMostPerService) stock.tails.pop_front();
+  total_ += stock.tails.size();
+  if (!request.tails.empty()) stock.last_batch = request.tails.size();
+  forget_expired(now, stock);
+  return true;
+}
+
+std::vector<Bytes> TailShelf::take(WallTime now, const VerifyKey& service) {
+  std::vector<Bytes> taken;
+  const auto found = stocks_.find(service);
+  if (found == stocks_.end()) return taken;
+  forget_expired(now, found->second);
+  // The newest, which are the likeliest to lead along branches that still work.
+  for (auto& tails = found->second.tails; taken.size() < kTailsPerLookUp && !tails.empty();
+       tails.pop_back()) {
+    taken.push_back(to_bytes(tails.back()));
+    --total_;
+  }
+  return taken;
+}
+
+bool TailShelf::runs_low(const VerifyKey& service) const {
+  const auto found = stocks_.find(service);
+  return found == stocks_.end() || found->second.tails.size() <= found->second.last_batch * 2 / 3;
+}
+
+void TailShelf::forget_expired(WallTime now) {
+  for (auto& [service, stock] : stocks_) forget_expired(now, stock);
+  std::erase_if(stocks_, [](const auto& entry) { return entry.second.tails.empty(); });
+}
+
+void TailShelf::forget_expired(WallTime now, Stock& stock) {
+  total_ -= std::erase_if(stock.tails, [&](const PublishedTail::Encoded& tail) {
+    const Duration life = PublishedTail::expiry_of(tail) - now;
+    return life < 10s || life > kMostStepsAhead * kStepLength;
+  });
+}
+
+}  // namespace spindrift

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "core/records/messages.hpp"
+
+namespace spindrift {
+
+// Services' published tails, each handed out once. They die within two minutes, so they are kept in memory.
+class TailShelf {
+ public:
+  static constexpr std::size_t kMostPerService = 2 * kMostTailsPublished;
+  static constexpr std::size_t kMostTails = 500'000;
+
+  // Returns false if the shelf is full.
+  bool put(WallTime now, const PublishRequest& request);
+  std::vector<Bytes> take(WallTime now, const VerifyKey& service);
+  [[nodiscard]] bool runs_low(const VerifyKey& service) const;
+  void forget_expired(WallTime now);
+
+ private:
+  struct Stock {
+    std::deque<PublishedTail::Encoded> tails;
+    std::size_t last_batch = 0;
+  };
+
+  void forget_expired(WallTime now, Stock& stock);
+
+  std::map<VerifyKey, Stock> stocks_;
+  std::size_t total_ = 0;
+};
+
+}  // namespace spindrift

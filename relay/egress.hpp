@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/base/datagram_sink.hpp"
+#include "core/base/drops.hpp"
+#include "core/base/token_bucket.hpp"
+#include "relay/fair_queue.hpp"
+
+namespace spindrift {
+
+// A relay's way out. Datagrams pass straight through until the bandwidth cap or the socket pushes back. Then
+// they queue, fairly between the links that they came in by, and a line that stays long is dropped from
+// early, while the senders can still answer with less than a flood of losses.
+class Egress final : public DatagramSink {
+ public:
+  static constexpr std::size_t kMostQueued = 2048;
+
+  // Zero means no cap.
+  Egress(DatagramSink& socket, double bits_per_second, DropCounts& drops);
+
+  // Says when, and for which line, the next datagrams are sent.
+  void begin(Instant now, std::size_t line) {
+    now_ = now;
+    line_ = line;
+  }
+  void send(const Endpoint& to, ByteView datagram) override;
+  Instant poll(Instant now);
+
+ private:
+  bool may_send();
+  void transmit(const Endpoint& to, ByteView datagram);
+  bool drops_early(const FairQueue::Item& item);
+
+  DatagramSink& socket_;
+  DropCounts& drops_;
+  std::optional<TokenBucket> cap_;
+  FairQueue queue_{kMostQueued};
+  std::array<double, FairQueue::kLines> drop_debt_{};
+  Instant now_{};
+  std::size_t line_ = 0;
+};
+
+}  // namespace spindrift
