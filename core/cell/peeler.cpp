@@ -58,6 +58,7 @@ bool Peeler::authenticate(const HopKeys& keys, CellView cell, Slot& slot) const 
   keys.xor_header_stream(to_array(cell.nonce()), slot.revealed);
   Reader in{slot.revealed};
   slot.routing = Routing::read(in, now_);
+  slot.place = filter_.locate(to_array(cell.mac()), slot.routing.expiry);
   const ByteView covered = slot.routing.section == Section::kHead ? ByteView{cell.body()} : ByteView{};
   return equal_secret(keys.mac(cell.header(), slot.routing.section, slot.routing.expiry, covered),
                       cell.mac());
@@ -67,10 +68,16 @@ Peeler::Outcome Peeler::obey(const HopKeys& keys, const Slot& slot, CellView cel
   const Routing& routing = slot.routing;
   if (routing.expiry <= now_ || routing.expiry > now_ + kMostStepsAhead) return Drop::kExpired;
   if (!routing.valid()) return Drop::kBadCommand;
-  const ReplayFilter::Verdict verdict = filter_.check_and_add(to_array(cell.mac()), routing.expiry);
+  // The cipher runs while the filter's memory is on its way. A replay's result is thrown away.
+  Outcome outcome = transform(keys, slot, cell);
+  const ReplayFilter::Verdict verdict = filter_.check_and_add(slot.place);
   if (verdict == ReplayFilter::Verdict::kSeen) return Drop::kReplayed;
   if (verdict == ReplayFilter::Verdict::kFull) return Drop::kFilterFull;
+  return outcome;
+}
 
+Peeler::Outcome Peeler::transform(const HopKeys& keys, const Slot& slot, CellView cell) {
+  const Routing& routing = slot.routing;
   const Block nonce = to_array(cell.nonce());
   if (routing.command == Command::kDeliver) return ToRole{routing.target, keys.deliver_key(nonce)};
   if (routing.section == Section::kHead) {

@@ -48,10 +48,12 @@ class Peeler {
  private:
   struct Slot {
     Routing routing;
+    ReplayFilter::Place place;
     HopKeys::HeaderStream revealed;
   };
 
   [[nodiscard]] bool authenticate(const HopKeys& keys, CellView cell, Slot& slot) const;
+  Outcome transform(const HopKeys& keys, const Slot& slot, CellView cell);
   Outcome obey(const HopKeys& keys, const Slot& slot, CellView cell);
 
   Random& random_;

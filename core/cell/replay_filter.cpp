@@ -9,15 +9,23 @@ namespace spindrift {
 ReplayFilter::ReplayFilter(std::size_t most_bytes, Random& random)
     : index_key_{Secret<ReplayFilter, 16>::generate(random).expose()}, most_bytes_{most_bytes} {}
 
-ReplayFilter::Verdict ReplayFilter::check_and_add(const Block& mac, Step expiry) {
+ReplayFilter::Place ReplayFilter::locate(const Block& mac, Step expiry) const {
   // Under a secret key, so that nobody can choose MACs that crowd one line.
-  std::array<std::uint64_t, 2> index{};
-  std::memcpy(index.data(), index_key_.encrypt(mac).data(), sizeof index);
+  Place place{{}, expiry};
+  std::memcpy(place.index.data(), index_key_.encrypt(mac).data(), sizeof place.index);
+  for (const std::vector<Line>& filter : generations_[expiry & 15].filters) {
+    __builtin_prefetch(&filter[line_of(place, filter.size())]);
+  }
+  return place;
+}
+
+ReplayFilter::Verdict ReplayFilter::check_and_add(const Place& place) {
+  const auto& [index, expiry] = place;
   Line pattern;
   for (std::size_t i = 0; i < 12; ++i) pattern.words[i] = 1U << (index[0] >> (5 * i) & 31U);
   for (std::size_t i = 0; i < 4; ++i) pattern.words[12 + i] = 1U << (index[1] >> (5 * i) & 31U);
   const auto line_in = [&](std::vector<Line>& filter) -> Line& {
-    return filter[(index[1] >> 32U) * filter.size() >> 32U];
+    return filter[line_of(place, filter.size())];
   };
 
   Generation& generation = generation_of(expiry);

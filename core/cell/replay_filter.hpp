@@ -15,10 +15,19 @@ class ReplayFilter {
  public:
   enum class Verdict : std::uint8_t { kNew, kSeen, kFull };
 
+  // Where a MAC stands in the filters.
+  struct Place {
+    std::array<std::uint64_t, 2> index;
+    Step expiry;
+  };
+
   ReplayFilter(std::size_t most_bytes, Random& random);
 
+  // Also starts fetching the place's memory, which is never in the cache, so call it well ahead.
+  [[nodiscard]] Place locate(const Block& mac, Step expiry) const;
   // `expiry` must lie after the last step given to forget_expired(), and at most kMostStepsAhead after.
-  Verdict check_and_add(const Block& mac, Step expiry);
+  Verdict check_and_add(const Place& place);
+  Verdict check_and_add(const Block& mac, Step expiry) { return check_and_add(locate(mac, expiry)); }
   void forget_expired(Step now);
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
@@ -39,6 +48,7 @@ class ReplayFilter {
   static constexpr std::size_t kLeastLines = 256;
 
   Generation& generation_of(Step expiry) { return generations_[expiry & 15]; }
+  static std::size_t line_of(const Place& place, std::size_t lines) { return (place.index[1] >> 32U) * lines >> 32U; }
   bool grow(Generation& generation);
 
   Aes128 index_key_;

@@ -1,0 +1,9 @@
+spindrift_library(spindrift_sim FOLDERS model USES spindrift_relay)
+spindrift_test(sim . spindrift_sim)
+# Minutes of traffic, which the sanitizers would make too slow.
+spindrift_test(sim_bulk bulk spindrift_sim)
+set_tests_properties(sim_bulk PROPERTIES LABELS slow)
+
+add_executable(spindrift-sim tool/main.cpp)
+target_link_libraries(spindrift-sim PRIVATE spindrift_sim)
+spindrift_warnings(spindrift-sim)
