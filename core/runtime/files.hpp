@@ -9,7 +9,7 @@
 // Every failure here is a UserError with the cause and the fix.
 namespace spindrift {
 
-// Nothing only if the file does not exist. One longer than `most` bytes is refused.
+// Nothing only if the file does not exist. One longer than `most` bytes is refused, as is a broken link.
 std::optional<Bytes> read_file(const std::filesystem::path& path, std::size_t most);
 
 // As read_file, but refuses a file that is open to other users. The result is the only copy in memory; the
@@ -18,6 +18,8 @@ std::optional<Bytes> read_secret_file(const std::filesystem::path& path, std::si
 
 // Private to this user. After a crash or a full disk, the file holds either its old content or the new.
 void write_file_atomically(const std::filesystem::path& path, ByteView content);
+// The same, but returns false and changes nothing if the file exists.
+[[nodiscard]] bool create_file_atomically(const std::filesystem::path& path, ByteView content);
 
 // Makes the folder, closed to other users, and any missing parents. One that exists keeps its mode.
 void make_private_directory(const std::filesystem::path& path);

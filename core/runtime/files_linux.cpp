@@ -68,7 +68,13 @@ Bytes read_all(int fd, const fs::path& path, std::size_t size_hint, std::size_t 
 std::optional<Bytes> read_checked(const fs::path& path, std::size_t most, mode_t forbidden_modes) {
   // Opening a pipe would otherwise wait for a writer.
   const FileDescriptor file{open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
-  if (!file && errno == ENOENT) return std::nullopt;
+  if (!file && errno == ENOENT) {
+    std::error_code ignored;
+    if (!fs::is_symlink(path, ignored)) return std::nullopt;
+    throw UserError{
+        fmt::format("{} is a link to a file that is not there; mount its disk, or mend or remove the link",
+                    path.string())};
+  }
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0) fail("read", path, errno);
   if (!S_ISREG(status.st_mode)) {
@@ -97,6 +103,21 @@ FileDescriptor open_folder(const fs::path& path) {
   return folder;
 }
 
+// `place` gives the finished file its name. Returns false if it found the name taken.
+bool store(const fs::path& path, ByteView content, int (*place)(const char*, const char*)) {
+  std::string temporary = path.string() + ".new-XXXXXX";
+  const FileDescriptor file{mkostemp(temporary.data(), O_CLOEXEC)};  // With mode 0600.
+  if (!file) fail("write", path, errno);
+  const bool placed = write_durably(file.get(), content) && place(temporary.c_str(), path.c_str()) == 0;
+  const int error = errno;
+  unlink(temporary.c_str());
+  if (!placed && error != EEXIST) fail("write", path, error);
+  const FileDescriptor folder = open_folder(path.parent_path());
+  // EINVAL: this file system cannot sync a folder.
+  if (fsync(folder.get()) != 0 && errno != EINVAL) fail("write", path, errno);
+  return placed;
+}
+
 void make_directories(const fs::path& path, mode_t mode) {
   std::error_code ignored;
   if (path.empty() || fs::is_directory(path, ignored)) return;
@@ -115,19 +136,9 @@ std::optional<Bytes> read_secret_file(const fs::path& path, std::size_t most) {
   return read_checked(path, most, S_IRWXG | S_IRWXO);
 }
 
-void write_file_atomically(const fs::path& path, ByteView content) {
-  std::string temporary = path.string() + ".new-XXXXXX";
-  const FileDescriptor file{mkostemp(temporary.data(), O_CLOEXEC)};  // With mode 0600.
-  if (!file) fail("write", path, errno);
-  if (!write_durably(file.get(), content) || rename(temporary.c_str(), path.c_str()) != 0) {
-    const int error = errno;
-    unlink(temporary.c_str());
-    fail("write", path, error);
-  }
-  const FileDescriptor folder = open_folder(path.parent_path());
-  // EINVAL: this file system cannot sync a folder.
-  if (fsync(folder.get()) != 0 && errno != EINVAL) fail("write", path, errno);
-}
+void write_file_atomically(const fs::path& path, ByteView content) { store(path, content, rename); }
+
+bool create_file_atomically(const fs::path& path, ByteView content) { return store(path, content, link); }
 
 void make_private_directory(const fs::path& path) { make_directories(path, 0700); }
 

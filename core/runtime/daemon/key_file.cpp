@@ -34,8 +34,8 @@ IdentitySeed load_or_create_key(const std::filesystem::path& path, Random& rando
   Secret<struct KeyFileTag, kMagic.size() + 64> content;
   SpanWriter{content.writable()}.bytes(bytes_of(kMagic)).bytes(seed.expose()).bytes(checksum(seed));
   make_private_directory(path.parent_path());
-  write_file_atomically(path, content.expose());
-  return seed;
+  // A daemon and `--print-key` may both be here, and must agree on the key.
+  return create_file_atomically(path, content.expose()) ? seed : load_or_create_key(path, random);
 }
 
 }  // namespace spindrift
