@@ -84,6 +84,7 @@ std::string read_interface(const YamlNode& node) {
 }  // namespace
 
 ClientConfig read_client_config(const YamlNode& file) {
+  check_version(file);
   file.allow_keys({"version", "network", "state_dir", "control_socket", "operator_group", "log_level",
                    "profile", "key_reuse", "interface", "dns", "services"});
   ClientConfig config{read_common_config(file, "spindrift")};

@@ -110,7 +110,9 @@ std::string YamlNode::choice(Words words) const {
 
 std::filesystem::path YamlNode::path() const {
   const std::string& written = scalar("a path");
-  if (written.starts_with("~/")) refuse("only a shell understands ~ in a path; write the folder out in full");
+  if (written.starts_with('~') || written.starts_with('$')) {
+    refuse("only a shell understands ~ or $ in a path; write the folder out in full");
+  }
   return document_->file_name.parent_path() / written;
 }
 

@@ -188,6 +188,7 @@ class Parser {
       if (text.find('\t') < text.find_first_not_of(" \t-")) {
         document_.refuse(number, "a tab cannot indent a line; use spaces");
       }
+      if (text.starts_with("```")) document_.refuse(number, "``` belongs to Markdown; remove these lines");
       if (contains_any(text, kFalseSpaces)) document_.refuse(number, kFalseSpaceAdvice);
       if (contains_any(text, kSmartQuotes)) document_.refuse(number, kSmartQuoteAdvice);
     }

@@ -9,7 +9,7 @@ namespace spindrift {
 namespace {
 
 std::vector<Endpoint> read_public_addresses(const YamlNode& node) {
-  std::vector<Endpoint> addresses = read_endpoints(node, kDefaultPort, Descriptor::kMostAddresses);
+  std::vector<Endpoint> addresses = read_public_endpoints(node, Descriptor::kMostAddresses);
   if (!addresses.front().address.is_v4()) std::ranges::reverse(addresses);
   if (!addresses.front().address.is_v4() || (addresses.size() > 1 && addresses.back().address.is_v4())) {
     node.refuse(
@@ -17,17 +17,13 @@ std::vector<Endpoint> read_public_addresses(const YamlNode& node) {
   }
   if (addresses.front().port != addresses.back().port)
     node.refuse("the ports differ; use one for both addresses");
-  for (const Endpoint& endpoint : addresses) {
-    if (endpoint.address == IpAddress{} || endpoint.address == IpAddress::v4(0)) {
-      node.refuse("a wildcard cannot be published; write the address at which others reach this machine");
-    }
-  }
   return addresses;
 }
 
 }  // namespace
 
 RelayConfig read_relay_config(const YamlNode& file) {
+  check_version(file);
   file.allow_keys({"version", "network", "state_dir", "control_socket", "operator_group", "log_level",
                    "addresses", "directory", "bandwidth"});
   RelayConfig config{read_common_config(file, "spindrift-relay"),

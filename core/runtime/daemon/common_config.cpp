@@ -1,11 +1,8 @@
 #include "core/runtime/daemon/common_config.hpp"
 
-#include "core/runtime/daemon/network_file.hpp"
-
 namespace spindrift {
 
 CommonConfig read_common_config(const YamlNode& file, std::string_view program) {
-  check_version(file);
   CommonConfig config{file.required("network").path(), std::filesystem::path{"/var/lib"} / program,
                       std::filesystem::path{"/run"} / program / "control.sock"};
   if (const auto node = file.optional("state_dir")) config.state_dir = node->path();

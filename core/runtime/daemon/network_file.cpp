@@ -18,7 +18,7 @@ Authority read_authority(const YamlNode& node) {
         "this is not an authority's key; paste the whole line that `spindrift-relay --print-key` prints "
         "there");
   }
-  return {*identity, read_endpoints(node.required("addresses"), kDefaultPort, 4)};
+  return {*identity, read_public_endpoints(node.required("addresses"), 4)};
 }
 
 IpPrefix read_range(const YamlNode& node) {
@@ -27,6 +27,10 @@ IpPrefix read_range(const YamlNode& node) {
       range->address.v4_value() << range->length != 0) {
     node.refuse(
         "ipv4_range must be the start of an IPv4 range with a length from 8 to 14, such as 10.192.0.0/10");
+  }
+  if (const unsigned first = range->address.octets()[0];
+      first == 0 || first == 127 || first / 16 == 14 || first == 255) {
+    node.refuse("this range cannot be routed; choose a private one, such as 10.192.0.0/10");
   }
   return *range;
 }
@@ -56,6 +60,16 @@ std::vector<Endpoint> read_endpoints(const YamlNode& list, std::uint16_t default
   return endpoints;
 }
 
+std::vector<Endpoint> read_public_endpoints(const YamlNode& list, std::size_t most) {
+  std::vector<Endpoint> endpoints = read_endpoints(list, kDefaultPort, most);
+  for (const Endpoint& endpoint : endpoints) {
+    if (endpoint.address == IpAddress{} || endpoint.address == IpAddress::v4(0)) {
+      list.refuse("a wildcard cannot be published; write the address at which others reach the machine");
+    }
+  }
+  return endpoints;
+}
+
 Network read_network(const YamlNode& file) {
   check_version(file);
   file.allow_keys({"version", "name", "authorities", "ipv4_range", "puzzle_bits", "list_period"});
@@ -63,8 +77,11 @@ Network read_network(const YamlNode& file) {
   const YamlNode authorities = file.required("authorities");
   for (const YamlNode& item : authorities.items()) {
     Authority authority = read_authority(item);
-    if (std::ranges::find(network.authorities, authority.identity, &Authority::identity) !=
-        network.authorities.end()) {
+    // One signature would count for both entries.
+    const auto same_signer = [&](const Authority& other) {
+      return other.identity.signing == authority.identity.signing;
+    };
+    if (std::ranges::any_of(network.authorities, same_signer)) {
       item.refuse("this authority is listed twice; remove one entry");
     }
     if (network.authorities.size() == kMostAuthorities) {

@@ -7,9 +7,11 @@ namespace spindrift {
 
 Network read_network(const YamlNode& file);
 
-// For any YAML file of ours: refuses a `version` from the future.
+// For any YAML file of ours: refuses a `version` from the future. Call it before allow_keys().
 void check_version(const YamlNode& file);
 // One address or a list of at most `most`. The port may be left out.
 std::vector<Endpoint> read_endpoints(const YamlNode& list, std::uint16_t default_port, std::size_t most);
+// The same for the addresses at which others reach a node.
+std::vector<Endpoint> read_public_endpoints(const YamlNode& list, std::size_t most);
 
 }  // namespace spindrift
