@@ -38,7 +38,7 @@ def write_config(host: Host, options: Options, web: Host) -> None:
         return
     config: Json = {
         "network": str(_network_file(host)),
-        "state_dir": str(host.folder / "state"),
+        "state_dir": str(host.state_dir),
         "control_socket": str(host.control_socket),
     }
     if host.role == "client":

@@ -1,9 +1,14 @@
 import itertools
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 from lab import Lab, Options
+
+pytest.register_assert_rewrite("lab.traffic")
+
+MOST_CONCURRENT_TESTS = 12
 
 
 @pytest.fixture(scope="module")
@@ -13,14 +18,18 @@ def shared_lab(tmp_path_factory):
         yield lab
 
 
+@contextmanager
+def lab_maker(folder):
+    serial = itertools.count()
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(Lab.up(folder / f"lab{next(serial)}", Options(**options)))
+
+
 @pytest.fixture
 def make_lab(tmp_path):
     """Starts labs from the fields of Options, and removes them after the test."""
-    serial = itertools.count()
-    with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(
-            Lab.up(tmp_path / f"lab{next(serial)}", Options(**options))
-        )
+    with lab_maker(tmp_path) as maker:
+        yield maker
 
 
 @pytest.fixture
@@ -41,3 +50,49 @@ def pytest_runtest_makereport(item):
     if tmp_path := getattr(item, "funcargs", {}).get("tmp_path"):
         for state in tmp_path.glob("*/lab.json"):
             report.sections.append(("lab logs", Lab(state.parent).log_ends()))
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers",
+        "concurrent(seconds=0): mostly waits, so it runs beside others. Its only fixture is make_lab.",
+    )
+
+
+def pytest_collection_modifyitems(items):
+    """Concurrent tests come last, so that they disturb no others, and the longest of them start first."""
+
+    def rank(item):
+        marker = item.get_closest_marker("concurrent")
+        return (1, -marker.kwargs.get("seconds", 0)) if marker else (0, 0)
+
+    items.sort(key=rank)
+
+
+@pytest.fixture(scope="session")
+def concurrent_outcomes(request, tmp_path_factory):
+    """Starts every selected concurrent test."""
+
+    def run(item, folder):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        with lab_maker(folder) as maker:
+            item.function(make_lab=maker, **parameters)
+
+    items = [item for item in request.session.items if item.get_closest_marker("concurrent")]
+    pool = ThreadPoolExecutor(MOST_CONCURRENT_TESTS)
+    yield {item: pool.submit(run, item, tmp_path_factory.mktemp("concurrent")) for item in items}
+    pool.shutdown(cancel_futures=True)
+
+
+@pytest.fixture(autouse=True)
+def concurrent_outcome(request):
+    if request.node.get_closest_marker("concurrent"):
+        return request.getfixturevalue("concurrent_outcomes")[request.node]
+    return None
+
+
+def pytest_pyfunc_call(pyfuncitem):
+    if outcome := pyfuncitem.funcargs["concurrent_outcome"]:
+        outcome.result()
+        return True
+    return None

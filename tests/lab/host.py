@@ -23,6 +23,7 @@ class Host:
         self.name = name
         self.folder = state.folder / name
         self.log = self.folder / "log"
+        self.state_dir = self.folder / "state"
         self.control_socket = state.sockets / f"{name}.sock"
         self.namespace = state.namespace(name)
         record = self._record()
@@ -80,10 +81,12 @@ class Host:
         database = "ahostsv6" if family == socket.AF_INET6 else "ahostsv4"
         return self.run("getent", database, name).split()[0]
 
-    def udp(self, port: int = 0, family: int = socket.AF_INET, timeout: float = 10) -> socket.socket:
+    def udp(
+        self, port: int = 0, family: int = socket.AF_INET, timeout: float = 10, address: str = ""
+    ) -> socket.socket:
         endpoint = self.namespace.socket(family, socket.SOCK_DGRAM)
         endpoint.settimeout(timeout)
-        endpoint.bind(("", port))
+        endpoint.bind((address, port))
         return endpoint
 
     def listen(self, port: int) -> socket.socket:
@@ -107,12 +110,12 @@ class Host:
         pid: int | None = self._record()["pid"]
         return pid if pid and self.namespace.holds(pid) else None
 
-    def start(self) -> None:
-        """Starts the daemon from its config, and does not wait for it to join the network."""
+    def start(self, *wrapper: str) -> None:
+        """Starts the daemon, under a command such as `env`, and does not wait for it to join the network."""
         with self._state.editing() as content:
             if self.pid:
                 raise LabError(f"{self.name} is already running. Kill it first.")
-            command = self.command(*self._daemon_command(Path(content["programs"])))
+            command = self.command(*wrapper, *self._daemon_command(Path(content["programs"])))
             pid = start_detached(command, self.log)
             content["hosts"][self.name]["pid"] = pid
             wait_until(f"{self.name} to start", lambda: self.namespace.holds(pid) or _exited(pid), 10, 0.002)

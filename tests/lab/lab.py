@@ -215,12 +215,17 @@ class Lab:
             f"{client} to ping {configs.SERVICE}", lambda: visitor.reaches(configs.SERVICE), timeout, 0.2
         )
 
-    def add_client(self, name: str, *, nat: bool = False, start: bool = True) -> Host:
-        """Adds a host that is set up like alice. If started, it has not yet looked up any name."""
-        host = self._plug(name, "client", nat)
+    def add_host(self, name: str, role: str, *, nat: bool = False) -> Host:
+        """Adds a client or a relay, with a config and no running daemon."""
+        host = self._plug(name, role, nat)
         links.introduce(self.hosts, known_to=[host])
         links.introduce([host], known_to=self.hosts)
         self._configure(host)
+        return host
+
+    def add_client(self, name: str, *, nat: bool = False, start: bool = True) -> Host:
+        """Adds a host that is set up like alice. If started, it has not yet looked up any name."""
+        host = self.add_host(name, "client", nat=nat)
         if start and self.options.daemons:
             host.start()
             host.wait_for(state="connected")
@@ -242,6 +247,13 @@ class Lab:
         """Changes the rate of the relays' links, and leaves their configs alone."""
         for relay in self.relays:
             links.limit_rate(relay, mbit)
+
+    def limit_path_mtu(self, name: str, mtu: int) -> None:
+        """Makes the bridge drop a host's larger packets, both ways, and tell nobody."""
+        for host in self.hosts:
+            # The bridge would let a GSO run through, whatever the size of its datagrams.
+            host.edge.ip("link set eth0 gso_max_segs 1")
+        self._switch.ip(f"link set port{self[name].number} mtu {mtu}")
 
     def _wire(self) -> Wire:
         if not self.options.impaired:

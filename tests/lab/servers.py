@@ -39,6 +39,14 @@ def serve_tcp(host: Host, port: int, handle: Callable[[socket.socket], None]) ->
                     connection.shutdown(socket.SHUT_RDWR)
 
 
+def serve_echo(host: Host, port: int) -> AbstractContextManager[None]:
+    def echo(connection: socket.socket) -> None:
+        while data := connection.recv(65536):
+            connection.sendall(data)
+
+    return serve_tcp(host, port, echo)
+
+
 def serve_page(host: Host, body: bytes, port: int = 80) -> AbstractContextManager[None]:
     """Answers every HTTP request with the same body."""
 
