@@ -12,15 +12,14 @@ constexpr Duration kOfferTimeout = 10s;
 constexpr std::size_t kMostWaitingHalves = 512;
 constexpr std::size_t kHostBuckets = 256;
 
-// One machine, or one home: an IPv4 address or an IPv6 /64.
+}  // namespace
+
 IpPrefix host_of(const Endpoint& endpoint) {
   if (endpoint.address.is_v4()) return {endpoint.address, 32};
   IpPrefix host{endpoint.address, 64};
   std::fill(host.address.bytes.begin() + 8, host.address.bytes.end(), 0);
   return host;
 }
-
-}  // namespace
 
 AttachServer::AttachServer(const DhKeyPair& key, Random& random, DatagramSink& sink, DropCounts& drops)
     : key_{key},
@@ -43,12 +42,13 @@ bool AttachServer::receive(Instant now, const Endpoint& from, bool split, CellVi
     type = offer != offers_.end() ? offer->second.masks.receive.remove(cell) : std::nullopt;
     if (type) link = confirm(offer);
   }
-  if (type == LinkType::kCell || type == LinkType::kPing) {
+  if (type == LinkType::kCell) {
     link->second.last_heard = now;
-    if (type == LinkType::kPing) on_ping(from, link->second, split, cell, greeting);
-    return type == LinkType::kCell;
+    return true;
   }
-  if (!type && hello_mask_.remove(cell) == LinkType::kHello) {
+  if (type == LinkType::kPing) {
+    on_ping(now, from, link->second, split, cell, greeting);
+  } else if (!type && hello_mask_.remove(cell) == LinkType::kHello) {
     on_hello(now, from, split, cell, greeting);
   } else {
     drops_.count(Drop::kBadLink);
@@ -80,10 +80,13 @@ void AttachServer::on_hello(Instant now, const Endpoint& from, bool split, CellV
   const Cookie current = cookie_for(from, now);
   const bool proven =
       equal_secret(shown, current) || equal_secret(shown, cookie_for(from, now - kCookiePeriod));
-  if (proven ? !may_attach(now, from) : !cookies_.take(now)) {
+  if (proven && has_welcomed(from, nonce)) {
+    // A second answer would replace the keys that the client is about to use.
+    drops_.count(Drop::kReplayed);
+  } else if (proven ? !may_attach(now, from) : !cookies_.take(now)) {
     drops_.count(Drop::kRateLimited);
   } else if (proven) {
-    welcome(now, from, split, in.rest(), greeting);
+    welcome(now, from, split, nonce, in.rest(), greeting);
   } else {
     random_.fill(cell.after_prefix());
     SpanWriter{cell.header()}.bytes(nonce).bytes(current);
@@ -92,18 +95,27 @@ void AttachServer::on_hello(Instant now, const Endpoint& from, bool split, CellV
   }
 }
 
+bool AttachServer::has_welcomed(const Endpoint& from, const HelloNonce& nonce) const {
+  return std::ranges::any_of(std::array{&offers_, &links_}, [&](const Links* table) {
+    const auto link = table->find(from);
+    return link != table->end() && link->second.hello == nonce;
+  });
+}
+
 bool AttachServer::may_attach(Instant now, const Endpoint& from) {
   const IpPrefix host = host_of(from);
   if (!handshakes_by_host_[hash_(host.address.bytes) % kHostBuckets].take(now)) return false;
   std::size_t held = 0;
-  for (auto link = links_.lower_bound({host.address, 0}); link != links_.end(); ++link, ++held) {
-    if (!host.contains(link->first.address)) break;
+  for (const Links* table : {&offers_, &links_}) {
+    for (auto link = table->lower_bound({host.address, 0}); link != table->end(); ++link, ++held) {
+      if (!host.contains(link->first.address)) break;
+    }
   }
   return held < kMostLinksPerHost && links_.size() + offers_.size() < kMostLinks && handshakes_.take(now);
 }
 
-void AttachServer::welcome(Instant now, const Endpoint& from, bool split, ByteView message,
-                           const Greeting& greeting) {
+void AttachServer::welcome(Instant now, const Endpoint& from, bool split, const HelloNonce& nonce,
+                           ByteView message, const Greeting& greeting) {
   Handshake handshake = Handshake::responder(NoisePattern::kNK, bytes_of(kAttachPrologue), key_);
   auto request = handshake.read(message);
   if (!request) {
@@ -129,7 +141,7 @@ void AttachServer::welcome(Instant now, const Endpoint& from, bool split, ByteVi
   const auto reply = handshake.write(payload, random_);
   wipe(payload);
   if (!reply) return;
-  offers_.insert_or_assign(from, Link{attached_masks(handshake.split()), handle, reclaim, split, now});
+  offers_.insert_or_assign(from, Link{attached_masks(handshake.split()), handle, reclaim, split, now, nonce});
   Datagram datagram{};
   const CellView cell{datagram};
   copy_bytes(*reply, cell.after_prefix());
@@ -146,7 +158,7 @@ AttachServer::Links::iterator AttachServer::confirm(Links::iterator offer) {
   return link;
 }
 
-void AttachServer::on_ping(const Endpoint& from, Link& link, bool split, CellView cell,
+void AttachServer::on_ping(Instant now, const Endpoint& from, Link& link, bool split, CellView cell,
                            const Greeting& greeting) {
   Reader in{cell.header()};
   const std::uint64_t number = in.u64();
@@ -155,6 +167,7 @@ void AttachServer::on_ping(const Endpoint& from, Link& link, bool split, CellVie
     return;
   }
   link.last_ping = number;
+  link.last_heard = now;
   link.split = in.u8() != 0;
   std::ranges::fill(cell.body(), 0);
   SpanWriter out{cell.body()};

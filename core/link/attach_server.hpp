@@ -11,6 +11,9 @@
 
 namespace spindrift {
 
+// One machine, or one home: an IPv4 address or an IPv6 /64.
+IpPrefix host_of(const Endpoint& endpoint);
+
 // A guard's side of its clients' links.
 class AttachServer {
  public:
@@ -46,14 +49,18 @@ class AttachServer {
     ReclaimSecret reclaim;
     bool split;
     Instant last_heard;
+    HelloNonce hello;
     std::uint64_t last_ping = 0;
   };
   using Links = std::map<Endpoint, Link>;
 
   void on_hello(Instant now, const Endpoint& from, bool split, CellView cell, const Greeting& greeting);
-  void welcome(Instant now, const Endpoint& from, bool split, ByteView message, const Greeting& greeting);
+  void welcome(Instant now, const Endpoint& from, bool split, const HelloNonce& nonce, ByteView message,
+               const Greeting& greeting);
+  [[nodiscard]] bool has_welcomed(const Endpoint& from, const HelloNonce& nonce) const;
   Links::iterator confirm(Links::iterator offer);
-  void on_ping(const Endpoint& from, Link& link, bool split, CellView cell, const Greeting& greeting);
+  void on_ping(Instant now, const Endpoint& from, Link& link, bool split, CellView cell,
+               const Greeting& greeting);
   [[nodiscard]] Cookie cookie_for(const Endpoint& address, Instant when) const;
   bool may_attach(Instant now, const Endpoint& from);
   void transmit(const Endpoint& to, bool split, CellView datagram);
