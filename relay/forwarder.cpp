@@ -50,8 +50,8 @@ void Forwarder::set_time(Instant now) {
 void Forwarder::receive(Instant now, const Endpoint& from, MutableBytes run, std::size_t datagram_size) {
   set_time(now);
   const Relay* neighbour = relays_->find(from);
-  // By address alone, so that more ports do not win more turns.
-  const std::size_t line = line_hash_(from.address.bytes) % FairQueue::kLines;
+  // By host, so that more ports or more addresses in one subnet do not win more turns.
+  const std::size_t line = line_hash_(host_of(from).address.bytes) % FairQueue::kLines;
   egress_.begin(now, line);
   for_each_datagram(run, datagram_size,
                     [&](MutableBytes datagram) { receive_one(from, neighbour, line, datagram); });
