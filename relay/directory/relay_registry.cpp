@@ -83,14 +83,17 @@ WallTime RelayRegistry::poll(WallTime now) {
 void RelayRegistry::sign_list(WallTime now) {
   std::vector<VerifyKey> silent;
   std::vector<ListedRelay> relays;
+  // One that left and came back within the period is not served yet, though the list reads the same.
+  bool newcomer = false;
   for (const auto& [identity, entry] : entries_) {
     const bool alive = now - entry.last_seen <= kUnlistAfter || identity == key_.public_key();
+    newcomer = newcomer || !entry.listed;
     if (!alive) silent.push_back(identity);
     if (alive)
       relays.push_back({identity, entry.weight, entry.weight > 0 ? ListedRelay::kGuard : std::uint8_t{0}});
   }
   for (const VerifyKey& identity : silent) remove(identity);
-  if (relays == list_.relays && now - list_.published < kResignAfter) return;
+  if (!newcomer && relays == list_.relays && now - list_.published < kResignAfter) return;
 
   list_ = {now, now + kListLife, std::move(relays)};
   document_ = list_.to_document().sign(key_).encode();
