@@ -1,6 +1,7 @@
 #include "core/records/document.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "core/records/fields.hpp"
 
@@ -45,13 +46,13 @@ std::optional<ByteView> Document::verified_body(DocumentKind kind, const Network
                                                 std::size_t needed) const {
   if (kind != kind_) return std::nullopt;
   const Bytes message = signed_part();
-  std::size_t signers = 0;
+  std::set<VerifyKey> signers;
   for (const Authority& authority : network.authorities) {
     const VerifyKey& key = authority.identity.signing;
     const auto found = std::ranges::find(endorsements_, relay_id_of(key), &Endorsement::authority);
-    if (found != endorsements_.end() && verify(key, kLabel, message, found->signature)) ++signers;
+    if (found != endorsements_.end() && verify(key, kLabel, message, found->signature)) signers.insert(key);
   }
-  if (signers < needed) return std::nullopt;
+  if (signers.size() < needed) return std::nullopt;
   return body_;
 }
 
