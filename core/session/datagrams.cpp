@@ -3,7 +3,7 @@
 namespace spindrift {
 namespace {
 
-constexpr std::size_t kFloor = Datagrams::kMostPacketSize + kPieceOverhead;
+constexpr std::size_t kFloor = Datagrams::kMostPacketSize + 2 * kPieceOverhead;
 constexpr std::size_t kFields = 4 + 2 + 2;
 // Fits an otherwise empty cell beside the largest acknowledgement.
 constexpr std::size_t kNeverSplit = 768;
@@ -16,10 +16,14 @@ Datagrams::Datagrams(Budget& budget)
 
 bool Datagrams::send(Instant now, FlowId flow, ByteView packet) {
   const std::size_t cost = packet.size() + kPieceOverhead;
-  if (packet.empty() || packet.size() > kMostPacketSize || !sending_.has_room(cost)) return false;
+  if (packet.empty() || packet.size() > kMostPacketSize || !sending_.has_room(cost + kPieceOverhead))
+    return false;
   Queue& queue = queues_[flow];
   if (queue.bytes + cost > kMostBytesPerFlow) return false;
-  if (queue.packets.empty()) turns_.push_back(flow);
+  if (queue.packets.empty()) {
+    turns_.push_back(flow);
+    sending_.take(kPieceOverhead);
+  }
   queue.packets.push_back({to_bytes(packet), now, next_id_++});
   queue.bytes += cost;
   sending_.take(cost);
@@ -41,6 +45,7 @@ void Datagrams::write(Instant now, Draft& draft) {
     turns_.pop_front();
     if (queue.packets.empty()) {
       queues_.erase(flow);
+      sending_.give_back(kPieceOverhead);
     } else {
       turns_.push_back(flow);
     }

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <deque>
+#include <list>
+#include <map>
+
 #include "core/session/lanes.hpp"
 
 namespace spindrift {
@@ -18,7 +22,7 @@ class Datagrams {
   // Returns false if there is no room for the packet.
   bool send(Instant now, FlowId flow, ByteView packet);
   [[nodiscard]] bool has_pending() const { return !turns_.empty(); }
-  [[nodiscard]] std::size_t unsent() const { return sending_.used(); }
+  [[nodiscard]] std::size_t unsent() const { return sending_.used() - queues_.size() * kPieceOverhead; }
   void write(Instant now, Draft& draft);
 
   void receive(Instant now, const DatagramFrame& frame, const PacketHandler& deliver);
@@ -31,7 +35,7 @@ class Datagrams {
     std::size_t sent = 0;
   };
   struct Queue {
-    std::deque<Outgoing> packets;
+    std::list<Outgoing> packets;
     std::size_t bytes = 0;
   };
   struct Partial {
@@ -45,7 +49,7 @@ class Datagrams {
 
   Allowance sending_;
   Allowance receiving_;
-  std::map<FlowId, Queue> queues_;
+  std::map<FlowId, Queue> queues_;  // Each is charged like a piece.
   std::deque<FlowId> turns_;
   std::uint32_t next_id_ = 0;
   std::map<std::uint32_t, Partial> partials_;
