@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 
 #include "core/session/buffers.hpp"
@@ -26,7 +27,7 @@ class Lanes {
   [[nodiscard]] std::size_t unsent() const { return unsent_; }
   void write(Draft& draft);
   void on_acked(const Chunk& chunk);
-  void on_lost(const Chunk& chunk);
+  void on_lost(const Chunk& chunk, bool twice = false);
 
   // Returns false if there is no room for the frame, which must then not be acknowledged.
   [[nodiscard]] bool receive(const LaneFrame& frame, const PacketHandler& deliver);
@@ -40,6 +41,7 @@ class Lanes {
     SendBuffer buffer;
     std::vector<FlowId> flows;
     bool has_turn = false;
+    unsigned losses = 0;  // Since the last acknowledgement.
   };
   struct Incoming {
     explicit Incoming(Allowance& allowance) : buffer{allowance} {}
