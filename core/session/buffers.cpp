@@ -9,7 +9,7 @@ void SendBuffer::push(Bytes piece) {
   const std::size_t size = piece.size();
   allowance_.take(size + kPieceOverhead);
   charged_ += size + kPieceOverhead;
-  pieces_.push_back({end_, std::move(piece)});
+  pieces_.emplace_hint(pieces_.end(), end_, std::move(piece));
   end_ += size;
 }
 
@@ -17,7 +17,8 @@ Range SendBuffer::take(std::size_t most, std::uint64_t limit) {
   if (!lost_.empty()) {
     Range range = lost_.front();
     range.end = std::min(range.end, range.begin + most);
-    lost_.remove(range);
+    if (!twice_.covers(range)) lost_.remove(range);
+    twice_.remove(range);
     return range;
   }
   const Range range{sent_, std::max(sent_, std::min({end_, limit, sent_ + most}))};
@@ -27,9 +28,9 @@ Range SendBuffer::take(std::size_t most, std::uint64_t limit) {
 
 void SendBuffer::copy(Range range, MutableBytes out) const {
   if (range.size() == 0) return;
-  auto piece = std::prev(std::ranges::upper_bound(pieces_, range.begin, {}, &Piece::offset));
+  auto piece = std::prev(pieces_.upper_bound(range.begin));
   for (; range.size() > 0; ++piece) {
-    const ByteView rest = ByteView{piece->bytes}.subspan(range.begin - piece->offset);
+    const ByteView rest = ByteView{piece->second}.subspan(range.begin - piece->first);
     const ByteView part = rest.first(std::min<std::size_t>(rest.size(), range.size()));
     copy_bytes(part, out);
     out = out.subspan(part.size());
@@ -39,20 +40,26 @@ void SendBuffer::copy(Range range, MutableBytes out) const {
 
 void SendBuffer::on_acked(Range range) {
   lost_.remove(range);
+  twice_.remove(range);
   acked_.add(range);
-  while (!pieces_.empty() && acked_.covers({0, pieces_.front().offset + pieces_.front().bytes.size()})) {
-    const std::size_t cost = pieces_.front().bytes.size() + kPieceOverhead;
+  for (auto piece = pieces_.begin(); piece != pieces_.end(); piece = pieces_.erase(piece)) {
+    const Range so_far{0, piece->first + piece->second.size()};
+    if (!acked_.covers(so_far)) break;
+    // A range can be given up for lost after another copy of part of it was acknowledged.
+    lost_.remove(so_far);
+    const std::size_t cost = piece->second.size() + kPieceOverhead;
     allowance_.give_back(cost);
     charged_ -= cost;
-    pieces_.pop_front();
   }
 }
 
-void SendBuffer::on_lost(Range range) {
+void SendBuffer::on_lost(Range range, bool twice) {
   if (pieces_.empty()) return;
   // Another copy may have arrived, in whole or in part.
-  range.begin = std::max(range.begin, pieces_.front().offset);
-  if (range.begin < range.end && !acked_.covers(range)) lost_.add(range);
+  range.begin = std::max(range.begin, pieces_.begin()->first);
+  if (range.begin >= range.end || acked_.covers(range)) return;
+  lost_.add(range);
+  if (twice) twice_.add(range);
 }
 
 bool ReceiveBuffer::insert(std::uint64_t offset, ByteView data, Bytes& ready) {

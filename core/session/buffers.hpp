@@ -1,7 +1,5 @@
 #pragma once
 
-#include <deque>
-
 #include "core/base/budget.hpp"
 #include "core/base/bytes.hpp"
 #include "core/session/range_set.hpp"
@@ -29,7 +27,7 @@ class SendBuffer {
   Range take(std::size_t most, std::uint64_t limit);
   void copy(Range range, MutableBytes out) const;
   void on_acked(Range range);
-  void on_lost(Range range);
+  void on_lost(Range range, bool twice = false);
 
   [[nodiscard]] std::uint64_t end() const { return end_; }
   [[nodiscard]] std::uint64_t unsent() const { return end_ - sent_; }
@@ -37,17 +35,13 @@ class SendBuffer {
   [[nodiscard]] bool drained() const { return pieces_.empty(); }
 
  private:
-  struct Piece {
-    std::uint64_t offset;
-    Bytes bytes;
-  };
-
   Allowance& allowance_;
   std::size_t charged_ = 0;
-  std::deque<Piece> pieces_;
+  std::map<std::uint64_t, Bytes> pieces_;  // By offset. A deque would keep its index after it had drained.
   std::uint64_t sent_ = 0;
   std::uint64_t end_ = 0;
   RangeSet lost_;
+  RangeSet twice_;  // Of those, the ones that go back in line after they are sent.
   RangeSet acked_;
 };
 
