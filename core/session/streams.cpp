@@ -47,7 +47,7 @@ std::optional<Streams::Input> Streams::read() {
   if (readable_.empty()) return std::nullopt;
   const StreamId id = readable_.extract(readable_.begin()).value();
   Stream& stream = streams_.at(id);
-  receiving_.give_back(stream.unread.size());
+  receiving_.give_back(stream.unread.capacity());
   stream.end_read = stream.peer_reset || stream.final_size == stream.in.next();
   Input input{id, std::exchange(stream.unread, {}), stream.end_read, stream.peer_reset};
   if (!stream.final_size && stream.granted - stream.in.next() < kWindow * 3 / 4) {
@@ -114,12 +114,17 @@ void Streams::on_lost(const Chunk& chunk) {
   review(chunk.channel, *stream);
 }
 
-Streams::Stream* Streams::find_or_accept(StreamId id) {
-  if (Stream* stream = find(id)) return stream;
-  if (id % 2 == next_id_ % 2 || id < peer_floor_ || !peer_ids_.insert(id).second) return nullptr;
+bool Streams::use_up(StreamId id) {
+  if (id % 2 == next_id_ % 2 || id < peer_floor_ || !peer_ids_.insert(id).second) return false;
   if (peer_ids_.size() > kMostIdsRemembered) {
     peer_floor_ = std::uint64_t{peer_ids_.extract(peer_ids_.begin()).value()} + 1;
   }
+  return true;
+}
+
+Streams::Stream* Streams::find_or_accept(StreamId id) {
+  if (Stream* stream = find(id)) return stream;
+  if (!use_up(id)) return nullptr;
   const bool welcome = accepting_ && streams_.size() < kMostOpen;
   Stream& stream = streams_.try_emplace(id, sending_, receiving_).first->second;
   if (!welcome) reset(id);
@@ -133,15 +138,17 @@ bool Streams::receive(const StreamFrame& frame) {
   if (stream == nullptr || stream->resetting != Ending::kOpen || stream->peer_reset || stream->end_read)
     return true;
   const std::uint64_t end = frame.offset + frame.data.size();
-  if (end > stream->final_size.value_or(stream->granted) || (frame.last && end < stream->in.next())) {
+  if (end > stream->final_size.value_or(stream->granted) || (frame.last && end < stream->furthest)) {
     reset(frame.id);
     receive(ResetFrame{frame.id});
     return true;
   }
-  const std::size_t before = stream->unread.size();
-  if (before > 0 && !receiving_.has_room(frame.data.size())) return false;
+  const std::size_t before = stream->unread.capacity();
+  const bool grows = stream->unread.size() + frame.data.size() > before;
+  if (before > 0 && grows && !receiving_.has_room(before + frame.data.size())) return false;
   if (!stream->in.insert(frame.offset, frame.data, stream->unread)) return false;
-  receiving_.take(stream->unread.size() - before);
+  receiving_.take(stream->unread.capacity() - before);
+  stream->furthest = std::max(stream->furthest, end);
   if (frame.last) stream->final_size = end;
   if (!stream->unread.empty() || stream->final_size == stream->in.next()) readable_.insert(frame.id);
   return true;
@@ -156,6 +163,8 @@ void Streams::receive(const CreditFrame& frame) {
 
 void Streams::receive(const ResetFrame& frame) {
   Stream* stream = find(frame.id);
+  // It may have overtaken the stream's first frame, which must then open nothing.
+  if (stream == nullptr) use_up(frame.id);
   if (stream == nullptr || std::exchange(stream->peer_reset, true)) return;
   stream->end_read = false;
   readable_.insert(frame.id);
@@ -176,7 +185,7 @@ void Streams::review(StreamId id, Stream& stream) {
     turns_.erase(id);
   }
   if (!over) return;
-  receiving_.give_back(stream.unread.size());
+  receiving_.give_back(stream.unread.capacity());
   readable_.erase(id);
   streams_.erase(id);
 }

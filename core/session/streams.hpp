@@ -56,7 +56,8 @@ class Streams {
     Ending resetting = Ending::kOpen;
 
     ReceiveBuffer in;
-    Bytes unread;
+    Bytes unread;  // Charged by its capacity.
+    std::uint64_t furthest = 0;
     std::optional<std::uint64_t> final_size;
     std::uint64_t granted = kWindow;
     bool credit_to_send = false;
@@ -65,6 +66,8 @@ class Streams {
   };
 
   Stream* find(StreamId id);
+  // Returns true the first time that it sees one of the peer's ids.
+  bool use_up(StreamId id);
   Stream* find_or_accept(StreamId id);
   void write_frame(StreamId id, Stream& stream, Draft& draft);
   // Gives the stream a turn if it has something to send, and forgets it if it is over.
