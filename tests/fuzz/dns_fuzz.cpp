@@ -1,0 +1,47 @@
+// The input is a query after its length, and then what the upstream resolver says to it.
+#include "core/base/text.hpp"
+#include "dns/policy.hpp"
+#include "tests/fuzz/support.hpp"
+#include "tests/unit/dns/queries.hpp"
+
+namespace spindrift::test {
+
+std::vector<Bytes> seeds() {
+  std::vector<Bytes> all;
+  for (const char* name : {"www.Example.anon", "www.anon.com", "shop.anon.lan", "1.0.192.10.in-addr.arpa",
+                           "4.6.0.7.3.5.d.f.ip6.arpa", "use-application-dns.net"}) {
+    DnsQuery query = query_for(name);
+    if (all.size() % 2 == 1) query.edns = Edns{};
+    Bytes reply = build_dns_reply(query, DnsRcode::kNoError, IpAddress::v4(1));
+    if (all.size() == 2) reply.resize(600);
+    all.push_back(Writer{}.sized(2, build_dns_query(query)).bytes(reply).finish());
+  }
+  return all;
+}
+
+void fuzz(ByteView input) {
+  Reader in{input};
+  const Bytes message = to_bytes(in.sized(2));
+  const std::optional<DnsQuery> query = parse_dns_query(message);
+  if (!query) {
+    REQUIRE(build_dns_rejection(message).size() <= message.size());
+    return;
+  }
+  REQUIRE(parse_dns_query(build_dns_query(*query)) == query);
+  REQUIRE(relay_dns_reply(*query, build_dns_reply(*query, DnsRcode::kNoError, IpAddress{})));
+
+  static const DnsPolicy kPolicy{{*IpPrefix::parse("10.192.0.0/10"), *IpPrefix::parse("fd53:7064::/32")},
+                                 {"lan"}};
+  std::string name;
+  for (const std::string& label : query->question.labels) name += "." + to_lower(label);
+  const DnsDecision decision = kPolicy.decide(*query);
+  if (decision.action == DnsDecision::Action::kForward) REQUIRE(!name.ends_with(".anon"));
+  if (decision.action == DnsDecision::Action::kResolveAnon) REQUIRE("." + decision.name == name);
+
+  if (const std::optional<Bytes> relayed = relay_dns_reply(*query, in.rest())) {
+    const Bytes datagram = fit_dns_datagram(*query, *relayed);
+    REQUIRE(datagram.size() <= (query->edns ? kDnsUdpSize : 512U) && Reader{datagram}.u16() == query->id);
+  }
+}
+
+}  // namespace spindrift::test
