@@ -74,7 +74,7 @@ void act(Reader& in, RawPeer& peer) {
   if (action == kRead) {
     while (const auto input = transport.streams().read()) REQUIRE(input->ended || !input->reset);
   }
-  if (action == kNumber) peer.next_number = in.integer(kPacketNumberSize);
+  if (action == kNumber) peer.next_number = in.integer(kPacketNumberSize) / 2;  // With room to count on.
   if (action == kLack) peer.claims_to_lack = in.u16();
   if (action == kCarrier) {
     peer.carrier.is_ready = in.u8() < 0xc0;

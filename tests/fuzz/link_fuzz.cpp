@@ -55,7 +55,8 @@ class World {
     if (action == kWait) now_ += in.u16() * 4ms;
     if (action == kLose && !queue.empty()) queue.pop_front();
     if (action == kRepeat && !last_[upward].empty()) queue.push_back(last_[upward]);
-    if (action == kDamage && !queue.empty()) queue.front()[in.u16() % queue.front().size()] ^= 1U;
+    if (action == kDamage && !queue.empty() && !queue.front().empty())
+      queue.front()[in.u16() % queue.front().size()] ^= 1U;
     if (action == kForge) forge(in, upward);
     if (action == kGarbage) queue.push_back(to_bytes(in.sized(2)));
     if (action == kCells) send_cells();
