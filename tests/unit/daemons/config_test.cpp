@@ -68,7 +68,7 @@ TEST(NetworkFile, RefusesWithLineAndCause) {
   expect_refusals(read_network, "name: lab\nauthorities:\n" + authority(1),
                   {{"version: 2\nnovelty: 1", 5, "newer Spindrift"},
                    {"ipv4_range: 10.192.0.1/10", 5, "start of an IPv4 range"},
-                   {"ipv4_range: 10.192.0.0/16", 5, "from 8 to 14"},
+                   {"ipv4_range: 10.192.0.0/16", 5, "a length from 8"},
                    {"ipv4_range: fd00::/8", 5, "IPv4 range"},
                    {"ipv4_range: 127.0.0.0/10", 5, "cannot be routed"},
                    {"ipv4_range: 0.0.0.0/8", 5, "cannot be routed"},
