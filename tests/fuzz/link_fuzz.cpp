@@ -22,6 +22,7 @@ enum Action : std::uint8_t {
   kGarbage,
   kCells,
   kRoam,
+  kNarrow,
   kActions
 };
 
@@ -59,6 +60,7 @@ class World {
       queue.front()[in.u16() % queue.front().size()] ^= 1U;
     if (action == kForge) forge(in, upward);
     if (action == kGarbage) queue.push_back(to_bytes(in.sized(2)));
+    if (action == kNarrow) narrow_ = !narrow_;
     if (action == kCells) send_cells();
     if (action == kRoam) client_address_.port = in.u8();
     server_.expire(now_);
@@ -73,6 +75,7 @@ class World {
   static constexpr Header kHeader{1, 2, 3};
 
   void pass() {
+    std::erase_if(up_.datagrams, [&](const Bytes& bytes) { return narrow_ && bytes.size() > kHalfSize; });
     for (const Bytes& bytes : std::exchange(up_.datagrams, {})) reach_guard(last_[true] = bytes);
     for (const Bytes& bytes : std::exchange(down_.datagrams, {})) {
       std::optional<Datagram> cell = client_.receive(now_, guard_.address, last_[false] = bytes);
@@ -122,6 +125,7 @@ class World {
   std::map<bool, Bytes> last_;
   Endpoint client_address_{IpAddress::v4(0xc0000202), 1};
   std::size_t roams_ = 0;
+  bool narrow_ = false;
   AttachServer server_{guard_.identity.noise, random_, down_, drops_};
   Attachment client_{guard_.identity.public_part(), {guard_.address}, now_, random_, up_, drops_};
 };
@@ -138,8 +142,8 @@ bool run(ByteView script) {
 
 std::vector<Bytes> seeds() {
   const Bytes whole{kPass, kPass, kPass, kPass, kCells, kPass};
-  const Bytes halves{kLose, kLose,  kWait, 1,     0, kLose, kPass, kPass,
-                     kPass, kCells, kPass, kWait, 1, 0,     kPass};
+  Bytes halves{kNarrow};
+  for (int i = 0; i < 6; ++i) append(halves, Bytes{kWait, 1, 0, kPass, kPass, kPass, kCells});
   REQUIRE(run(whole) && run(halves));
   const Bytes roam{kRoam, 9, kWait, 0x40, 0, kPass, kPass, kRepeat, kPass, kCells, kPass};
   const Bytes forged{kForge, 2, 1, 0, kForge | 0x80, 0x84, 1, 0, kPass};
