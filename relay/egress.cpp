@@ -8,7 +8,7 @@ constexpr double kOverhead = 14 + 20 + 8;
 constexpr double kLargest = kDatagramSize + kOverhead;
 constexpr double kBurstSeconds = 0.005;
 // The share dropped rises from none at the first delay to all at the second. Sessions aim well below both.
-constexpr Duration kEarlyDropFrom = 100ms;
+constexpr Duration kEarlyDropFrom = 150ms;
 constexpr Duration kLongestWait = 500ms;
 
 }  // namespace
@@ -31,7 +31,7 @@ void Egress::send(const Endpoint& to, ByteView datagram) {
 Instant Egress::poll(Instant now) {
   now_ = now;
   while (!queue_.empty() && may_send()) {
-    const FairQueue::Item& item = queue_.pop();
+    const FairQueue::Item& item = queue_.pop_in_order_until(now - kEarlyDropFrom);
     if (drops_early(item)) {
       drops_.count(Drop::kCongested);
     } else {

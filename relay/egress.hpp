@@ -7,9 +7,9 @@
 
 namespace spindrift {
 
-// A relay's way out. Datagrams pass straight through until the bandwidth cap or the socket pushes back. Then
-// they queue, fairly between the links that they came in by, and a line that stays long is dropped from
-// early, while the senders can still answer with less than a flood of losses.
+// A relay's way out. Datagrams pass straight through until the bandwidth cap or the socket pushes back. A
+// short queue is served in order, so that every session sees the same delay and can steer around it. Once it
+// is long, the links that the datagrams came in by take turns, and those that keep it long are dropped from.
 class Egress final : public DatagramSink {
  public:
   static constexpr std::size_t kMostQueued = 2048;

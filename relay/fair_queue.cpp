@@ -34,6 +34,15 @@ FairQueue::Item& FairQueue::pop() {
   return pop_from(line);
 }
 
+FairQueue::Item& FairQueue::pop_in_order_until(Instant overdue) {
+  const Item* oldest = &slots_[lines_[std::countr_zero(occupied_)].head].item;
+  for (std::uint64_t rest = occupied_; rest != 0; rest &= rest - 1) {
+    const Item& head = slots_[lines_[std::countr_zero(rest)].head].item;
+    if (head.queued < oldest->queued) oldest = &head;
+  }
+  return oldest->queued < overdue ? pop() : pop_from(oldest->line);
+}
+
 FairQueue::Item& FairQueue::pop_from(std::size_t line) {
   Line& waiting = lines_[line];
   const std::uint32_t index = waiting.head;

@@ -28,6 +28,8 @@ class FairQueue {
   bool push(std::size_t line, const Endpoint& to, Instant now, ByteView bytes);
   // The queue must not be empty. The item is valid until the next push().
   Item& pop();
+  // The same, but in order of arrival unless something has waited since before `overdue`.
+  Item& pop_in_order_until(Instant overdue);
   [[nodiscard]] bool empty() const { return occupied_ == 0; }
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/ip/flow_table.hpp"
+#include "client/tunnel/address_plan.hpp"
 #include "core/path/profile.hpp"
 #include "core/runtime/daemon/common_config.hpp"
 
@@ -12,7 +13,7 @@ struct ServiceConfig {
 };
 
 struct ClientConfig {
-  static constexpr std::size_t kMostServices = 64;
+  static constexpr std::size_t kMostServices = AddressPlan::kMostServices;
 
   CommonConfig common;
   Profile profile = kBalancedProfile;

@@ -48,7 +48,8 @@ class ClientDaemon {
         driver_{loop_, [this](Instant now) { return poll(now); }} {
     for (const ServiceConfig& service : config.services) {
       const std::filesystem::path key_file = config.common.state_dir / "services" / (service.name + ".key");
-      tunnel_.add_service({load_or_create_key(key_file, random_), service.name, service.ports});
+      tunnel_.add_service(
+          {load_or_create_key(key_file, random_), service.name, service.ports, interface_.has_ipv6()});
     }
   }
 
@@ -76,15 +77,16 @@ class ClientDaemon {
           save();  // The pin is on disk before any program relies on it.
           const IpAddress ipv6 = ipv6_of(lease->claim.identity.signing);
           done({Answer::kFound, plan_.of_lease(lease->ipv4),
-                interface_.has_ipv6() ? std::optional{ipv6} : std::nullopt});
+                interface_.has_ipv6() && lease->claim.ipv6 ? std::optional{ipv6} : std::nullopt});
         });
   }
 
   Instant poll(Instant now) {
     const Instant next = tunnel_.poll(now);
     for (const Hosting::Hosted& hosted : tunnel_.hosting().services()) {
-      interface_.ensure_address(hosted.ipv6());
-      if (const std::optional<IpAddress> ipv4 = hosted.ipv4()) interface_.ensure_address(*ipv4);
+      interface_.ensure_address(hosted.ipv6(), hosted.visitors(true));
+      if (const std::optional<IpAddress> ipv4 = hosted.ipv4())
+        interface_.ensure_address(*ipv4, hosted.visitors(false));
     }
     // Before the flush, so that no relay is used before it is on disk: crashing must not draw new ones.
     if (std::exchange(layers_saved_, tunnel_.overlay().layers().generation()) !=

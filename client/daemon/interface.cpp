@@ -24,16 +24,14 @@ Interface::Interface(EventLoop& loop, const std::string& name, const AddressPlan
   // The session splits packets itself. With the largest MTU, nothing arrives in fragments.
   bring_up(device_.index(), kMaxIpPacketSize, kQueueLength);
   has_ipv6_ = ipv6_enabled(device_.index());
-  ensure_address(plan.own(false));
-  set_route(device_.index(), {range_, plan.own(false), tunnel_metrics()});
-  if (!has_ipv6_) return;
-  ensure_address(plan.own(true));
-  set_route(device_.index(), {overlay_ipv6_range(), plan.own(true), tunnel_metrics()});
+  ensure_address(plan.own(false), range_);
+  ensure_address(plan.own(true), overlay_ipv6_range());
 }
 
-void Interface::ensure_address(const IpAddress& address) {
-  if ((address.is_v4() || has_ipv6_) && addresses_.insert(address).second)
-    add_address(device_.index(), address);
+void Interface::ensure_address(const IpAddress& address, const IpPrefix& used_for) {
+  if ((!address.is_v4() && !has_ipv6_) || !addresses_.insert(address).second) return;
+  add_address(device_.index(), address);
+  set_route(device_.index(), {used_for, address, tunnel_metrics()});
 }
 
 std::optional<IpPrefix> Interface::clashing_route() const {

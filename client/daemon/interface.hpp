@@ -14,8 +14,8 @@ class Interface {
             std::function<void(MutableBytes)> on_packet);
 
   void write(ByteView packet) { device_.write(packet); }
-  // Gives the interface a service's address. Free if it has it already.
-  void ensure_address(const IpAddress& address);
+  // Gives the interface an address, and a route that prefers it. Free if it has the address already.
+  void ensure_address(const IpAddress& address, const IpPrefix& used_for);
   // A route of the machine's own that has come to overlap ours.
   [[nodiscard]] std::optional<IpPrefix> clashing_route() const;
 

@@ -32,7 +32,7 @@ json service_report(const Hosting::Hosted& hosted) {
                                                                         : "claiming"},
           {"detail", refused ? describe(publisher.refusal()) : ""},
           {"ipv4", ipv4 ? json(ipv4->to_string()) : json()},
-          {"ipv6", hosted.ipv6().to_string()}};
+          {"ipv6", publisher.claim().ipv6 ? json(hosted.ipv6().to_string()) : json()}};
 }
 
 std::vector<std::string> warnings_of(const Tunnel& tunnel, const MachineState& machine,

@@ -1,6 +1,7 @@
 #include "client/tunnel/address_plan.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/base/user_error.hpp"
 #include "core/base/writer.hpp"
@@ -50,9 +51,12 @@ std::optional<IpAddress> AddressPlan::service_at(const IpAddress& local) const {
 
 std::optional<std::uint32_t> AddressPlan::visitor_at(const IpAddress& local) const {
   if (!range_.contains(local) && !local_ipv6_range().contains(local)) return std::nullopt;
-  const std::uint32_t number =
-      local.v4_value() - (local.is_v4() ? range_.address.v4_value() : 0) - kFirstVisitor;
-  return number < visitor_numbers() ? std::optional{number} : std::nullopt;
+  const std::uint32_t number = local.v4_value() - (local.is_v4() ? range_.address.v4_value() : 0);
+  return number >= first_visitor(0) && number < local_size_ ? std::optional{number} : std::nullopt;
+}
+
+IpPrefix AddressPlan::visitors_of(std::uint32_t service, bool ipv6) const {
+  return {numbered(first_visitor(service), ipv6), (ipv6 ? 128U : 32U) - std::countr_zero(block_size())};
 }
 
 IpAddress AddressPlan::numbered(std::uint32_t number, bool ipv6) const {

@@ -18,16 +18,18 @@ class AddressPlan {
   // The address by which the directory knows a service; empty if `local` is not a service's.
   [[nodiscard]] std::optional<IpAddress> service_at(const IpAddress& local) const;
 
-  // Visitors have numbers below visitor_numbers(), each with an address in either family.
-  [[nodiscard]] std::uint32_t visitor_numbers() const { return local_size_ - kFirstVisitor; }
-  [[nodiscard]] IpAddress of_visitor(std::uint32_t number, bool ipv6) const {
-    return numbered(kFirstVisitor + number, ipv6);
+  // Visitors have numbers, each with an address in either family. Every service has a block of its own, whose
+  // route prefers the service's address: a UDP server that is bound to every address then replies from it.
+  static constexpr std::uint32_t kMostServices = 63;
+  [[nodiscard]] std::uint32_t block_size() const { return local_size_ / (kMostServices + 1); }
+  [[nodiscard]] std::uint32_t first_visitor(std::uint32_t service) const {
+    return (service + 1) * block_size();
   }
+  [[nodiscard]] IpPrefix visitors_of(std::uint32_t service, bool ipv6) const;
+  [[nodiscard]] IpAddress of_visitor(std::uint32_t number, bool ipv6) const { return numbered(number, ipv6); }
   [[nodiscard]] std::optional<std::uint32_t> visitor_at(const IpAddress& local) const;
 
  private:
-  static constexpr std::uint32_t kFirstVisitor = 257;
-
   [[nodiscard]] IpAddress numbered(std::uint32_t number, bool ipv6) const;
 
   std::uint32_t network_base_;

@@ -7,8 +7,11 @@ namespace spindrift {
 Hosting::Hosted::Hosted(Hosting& hosting, const ServiceOptions& options)
     : hosting_{hosting},
       ports_{options.ports},
-      service_{hosting.overlay_, options.seed, options.name, *this},
-      ipv6_{ipv6_of(service_.publisher().claim().identity.signing)} {}
+      service_{hosting.overlay_, options.seed, options.name, *this, options.ipv6},
+      ipv6_{ipv6_of(service_.publisher().claim().identity.signing)},
+      index_{static_cast<std::uint32_t>(hosting.services_.size())},
+      // Random, so that after a restart no visitor inherits the connections of an earlier one.
+      last_offset_{static_cast<std::uint32_t>(hosting.overlay_.context().random.u64())} {}
 
 std::optional<IpAddress> Hosting::Hosted::ipv4() const {
   const std::optional<std::uint32_t> leased = service_.publisher().ipv4();
@@ -17,7 +20,7 @@ std::optional<IpAddress> Hosting::Hosted::ipv4() const {
 
 void Hosting::Hosted::on_packet(VisitorId visitor, ByteView packet) {
   if (!numbers_.contains(visitor)) {
-    const std::optional<std::uint32_t> fresh = hosting_.free_number();
+    const std::optional<std::uint32_t> fresh = free_number();
     if (!fresh) return hosting_.overlay_.context().drops.count(Drop::kOverLimit);
     numbers_.emplace(visitor, *fresh);
     hosting_.guests_.emplace(*fresh, Guest{this, visitor, FlowTable{ports_}});
@@ -35,24 +38,14 @@ void Hosting::Hosted::on_left(VisitorId visitor) {
   if (const auto number = numbers_.extract(visitor)) hosting_.guests_.erase(number.mapped());
 }
 
-// From a random start, so that after a restart no visitor inherits the connections of an earlier one.
-Hosting::Hosting(Overlay& overlay, Gateway& gateway)
-    : overlay_{overlay},
-      gateway_{gateway},
-      last_number_{
-          static_cast<std::uint32_t>(overlay.context().random.below(gateway.plan().visitor_numbers()))} {}
-
-std::optional<std::uint32_t> Hosting::free_number() {
-  const AddressPlan& plan = gateway_.plan();
-  if (guests_.size() >= plan.visitor_numbers() / 2) return std::nullopt;
-  const auto plain = [&](std::uint32_t number) {
-    const std::uint8_t last = plan.of_visitor(number, false).bytes.back();
-    return last != 0 && last != 255;
-  };
-  do {
-    last_number_ = (last_number_ + 1) % plan.visitor_numbers();
-  } while (guests_.contains(last_number_) || !plain(last_number_));
-  return last_number_;
+std::optional<std::uint32_t> Hosting::Hosted::free_number() {
+  const AddressPlan& plan = hosting_.gateway_.plan();
+  for (std::uint32_t tried = 0; tried < plan.block_size(); ++tried) {
+    const std::uint32_t number = plan.first_visitor(index_) + ++last_offset_ % plan.block_size();
+    // Some programs refuse what looks like a network or broadcast address.
+    if (number % 256 != 0 && number % 256 != 255 && !hosting_.guests_.contains(number)) return number;
+  }
+  return std::nullopt;
 }
 
 void Hosting::send(const IpPacket& packet, std::uint32_t visitor_number) {

@@ -11,6 +11,7 @@ struct ServiceOptions {
   IdentitySeed seed;
   std::string name;
   PortPolicy ports;
+  bool ipv6 = true;
 };
 
 // The hosting side of the tunnel. Local programs see each visitor's session under an address chosen here.
@@ -24,20 +25,26 @@ class Hosting {
     // Empty until there is a lease.
     [[nodiscard]] std::optional<IpAddress> ipv4() const;
     [[nodiscard]] const IpAddress& ipv6() const { return ipv6_; }
+    [[nodiscard]] IpPrefix visitors(bool ipv6) const {
+      return hosting_.gateway_.plan().visitors_of(index_, ipv6);
+    }
 
    private:
     friend class Hosting;
     void on_packet(VisitorId visitor, ByteView packet) override;
     void on_left(VisitorId visitor) override;
+    std::optional<std::uint32_t> free_number();
 
     Hosting& hosting_;
     PortPolicy ports_;
     Service service_;
     IpAddress ipv6_;
+    std::uint32_t index_;
+    std::uint32_t last_offset_;
     std::map<VisitorId, std::uint32_t> numbers_;
   };
 
-  Hosting(Overlay& overlay, Gateway& gateway);
+  Hosting(Overlay& overlay, Gateway& gateway) : overlay_{overlay}, gateway_{gateway} {}
 
   void add(const ServiceOptions& options) { services_.emplace_back(*this, options); }
   void send(const IpPacket& packet, std::uint32_t visitor_number);
@@ -52,13 +59,10 @@ class Hosting {
     FlowTable flows;
   };
 
-  std::optional<std::uint32_t> free_number();
-
   Overlay& overlay_;
   Gateway& gateway_;
   std::list<Hosted> services_;
   std::map<std::uint32_t, Guest> guests_;
-  std::uint32_t last_number_;
 };
 
 }  // namespace spindrift

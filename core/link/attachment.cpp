@@ -125,12 +125,14 @@ void Attachment::begin_attempt(Instant now) {
   if (!message) return;
   attempt_ = Attempt{random_.array<16>(), handshake, std::move(*message), now};
 
-  // Later attempts try every address and size at once, the preferred first; the first cookie decides.
+  // Later attempts try every address, and then both sizes, at once, the preferred first; the first cookie
+  // decides.
   if (attempts_ == 1) {
     send_hello(is_at(address_) ? address_ : addresses_.front(), false, {});
     return;
   }
   for (const bool split : {false, true}) {
+    if (split && attempts_ == 2) return;
     for (const Endpoint& address : addresses_) send_hello(address, split, {});
   }
 }

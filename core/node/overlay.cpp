@@ -9,8 +9,10 @@ namespace {
 
 constexpr Duration kSyncInterval = 4min;
 constexpr Duration kLeastEarlyGap = 2s;
-// After this many failures in a row, what we know of the relays is too stale to reach anyone through them.
-constexpr unsigned kFailuresBeforeBootstrap = 3;
+// After this many trees in a row on which not even a probe came back, what we know of the relays is too stale
+// to use. The directory's own silence never counts, or it could make a service show its address by refusing
+// it.
+constexpr unsigned kDeadTreesBeforeBootstrap = 2;
 
 }  // namespace
 
@@ -44,6 +46,11 @@ void Overlay::on_network_change(Instant now) {
   if (sync_failures_ > 0) next_sync_ = now;
 }
 
+void Overlay::on_directory_failure(Instant now) {
+  uplink_.recheck(now);
+  if (sync_failures_ == 0) next_sync_ = std::min(next_sync_, now + context_.random.between(1s, 5s));
+}
+
 std::unique_ptr<DirectorySession> Overlay::open_directory(std::shared_ptr<Tree> tree) {
   const Authority& authority = view_.draw_authority();
   auto route = std::make_unique<TreeRoute>(std::move(tree), profile_,
@@ -68,7 +75,7 @@ Instant Overlay::poll_sync(Instant now) {
 
 void Overlay::begin_sync(Instant now) {
   const bool direct =
-      !view_.current(now) || view_.relays()->usable() == 0 || sync_failures_ >= kFailuresBeforeBootstrap;
+      !view_.current(now) || view_.relays()->usable() == 0 || dead_trees_ >= kDeadTreesBeforeBootstrap;
   if (direct) {
     const Authority& authority = view_.draw_authority();
     const auto on_time = [this, &authority](Instant at, WallTime time) {
@@ -77,7 +84,8 @@ void Overlay::begin_sync(Instant now) {
     sync_ = std::make_unique<DirectorySession>(
         context_, std::make_unique<DirectRoute>(now, uplink_, authority, on_time), authority);
   } else {
-    sync_ = open_directory(new_tree());
+    sync_tree_ = new_tree();
+    sync_ = open_directory(sync_tree_);
   }
   sync_sound_ = false;
   view_.ask_time(now, *sync_);
@@ -91,7 +99,11 @@ void Overlay::end_sync(Instant now, bool succeeded) {
   sync_->close(now);
   sync_.reset();
   sync_failures_ = succeeded ? 0 : sync_failures_ + 1;
-  if (!succeeded) on_directory_failure(now);
+  if (!succeeded) uplink_.recheck(now);
+  const std::shared_ptr<Tree> tree = std::exchange(sync_tree_, nullptr);
+  const auto heard = [](const Branch& branch) { return branch.health->last_heard() != kLongAgo; };
+  const bool dead = !succeeded && tree && std::ranges::none_of(tree->branches(), heard);
+  dead_trees_ = dead ? dead_trees_ + 1 : 0;
   // A network that is still being founded changes by the second.
   const Duration usual = view_.relays()->usable() < Tree::kOuters / 2 ? Duration{10s} : kSyncInterval;
   const Duration gap = succeeded ? usual : std::min<Duration>(sync_failures_ * 500ms, 10s);

@@ -32,9 +32,8 @@ class Overlay {
   // A tree of its own for one session.
   std::shared_ptr<Tree> new_tree() { return std::make_shared<Tree>(layers_, profile_.middles); }
   std::unique_ptr<DirectorySession> open_directory(std::shared_ptr<Tree> tree);
-  // A directory did not answer. The guards are asked for its descriptor, in case it has restarted; nothing is
-  // done that the directory could see and connect with its own refusal.
-  void on_directory_failure(Instant now) { uplink_.recheck(now); }
+  // A directory did not answer. The guards are asked for its descriptor, in case it has restarted.
+  void on_directory_failure(Instant now);
 
   [[nodiscard]] Progress progress(Instant now) const;
   [[nodiscard]] Context& context() const { return context_; }
@@ -56,7 +55,9 @@ class Overlay {
   Layers layers_;
 
   std::unique_ptr<DirectorySession> sync_;
+  std::shared_ptr<Tree> sync_tree_;  // Null while bootstrapping.
   bool sync_sound_ = false;
+  unsigned dead_trees_ = 0;
   unsigned sync_failures_ = 0;
   Instant next_sync_ = kLongAgo;
   Instant next_early_sync_ = kLongAgo;

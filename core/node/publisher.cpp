@@ -13,11 +13,11 @@ constexpr Duration kTimePerTail = 4ms;
 
 }  // namespace
 
-Publisher::Publisher(Overlay& overlay, const Identity& identity, std::string_view name,
-                     std::shared_ptr<Tree> tree, TreeRoute& route)
+Publisher::Publisher(Overlay& overlay, const Identity& identity, Claim claim, std::shared_ptr<Tree> tree,
+                     TreeRoute& route)
     : overlay_{overlay},
       identity_{identity},
-      claim_{Claim::sign(identity, name)},
+      claim_{std::move(claim)},
       solution_{solve_puzzle(overlay.network(), claim_)},
       tree_{std::move(tree)},
       route_{route},

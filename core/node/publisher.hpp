@@ -10,7 +10,7 @@ class Publisher {
   enum class State : std::uint8_t { kClaiming, kPublished, kRefused };
 
   // The tails come from `route`, which the caller polls.
-  Publisher(Overlay& overlay, const Identity& identity, std::string_view name, std::shared_ptr<Tree> tree,
+  Publisher(Overlay& overlay, const Identity& identity, Claim claim, std::shared_ptr<Tree> tree,
             TreeRoute& route);
 
   Instant poll(Instant now);

@@ -6,7 +6,7 @@ namespace spindrift {
 namespace {
 
 // Nobody reports a published tail that leads nowhere, so a service looks for dead branches unprompted.
-constexpr Duration kCheckInterval = 1min;
+constexpr Duration kCheckInterval = 2min;
 
 Profile with_fresh_keys(Profile profile) {
   profile.key_reuse = 0;
@@ -25,14 +25,14 @@ Service::Visitor::Visitor(Instant now, Service& service, VisitorId id, const Ope
   });
 }
 
-Service::Service(Overlay& overlay, const IdentitySeed& seed, std::string_view name, Host& host)
+Service::Service(Overlay& overlay, const IdentitySeed& seed, std::string_view name, Host& host, bool ipv6)
     : overlay_{overlay},
       host_{host},
       identity_{seed},
       // Strangers can open sessions at will, so a service has middles on every profile.
       tree_{std::make_shared<Tree>(overlay.layers(), true, identity_.signing.public_key())},
       door_{tree_, with_fresh_keys(overlay.profile())},
-      publisher_{overlay, identity_, name, tree_, door_} {
+      publisher_{overlay, identity_, Claim::sign(identity_, name, ipv6), tree_, door_} {
   door_.on_arrival([this](Instant now, Arrival& arrival) { return on_knock(now, arrival); });
 }
 

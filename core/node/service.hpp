@@ -9,7 +9,7 @@ using VisitorId = std::uint64_t;
 // A hidden service: its published tails, and a session for each visitor who has used one.
 class Service {
  public:
-  static constexpr std::size_t kMostVisitors = 1024;
+  static constexpr std::size_t kMostVisitors = 1000;
   static constexpr std::size_t kMostHalfOpen = 128;
   // A live visitor is heard every minute or two, as it renews its tails.
   static constexpr Duration kPatience = 15min;
@@ -30,7 +30,7 @@ class Service {
   };
   using Visitors = std::map<VisitorId, Visitor>;
 
-  Service(Overlay& overlay, const IdentitySeed& seed, std::string_view name, Host& host);
+  Service(Overlay& overlay, const IdentitySeed& seed, std::string_view name, Host& host, bool ipv6 = true);
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
 

@@ -12,6 +12,13 @@ constexpr Duration kLongestRetry = 2min;
 
 }  // namespace
 
+Health Health::unproven(Instant now) {
+  Health health;
+  health.down_since_ = health.next_probe_ = now;
+  health.retry_gap_ = kFirstRetry / 2;
+  return health;
+}
+
 void Health::suspect(Instant now) {
   if (sent_ == 0 && !down_since_ && now >= quiet_until_) next_probe_ = std::min(next_probe_, now);
 }

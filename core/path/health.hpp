@@ -10,6 +10,9 @@ namespace spindrift {
 // of probes; only their results mark the stretch down or up.
 class Health {
  public:
+  // A stretch that counts as down until a probe, which is due at once, has come back.
+  static Health unproven(Instant now);
+
   // A cell came in by this stretch.
   void on_traffic(Instant now) { last_heard_ = now; }
   void suspect(Instant now);

@@ -8,11 +8,13 @@ namespace {
 
 // A branch loses this fraction of its weight, each round trip, for each unit by which it is worse than the
 // mean.
-constexpr double kGainPerSecondQueued = 4;
+constexpr double kGainPerSecondQueued = 6;
 constexpr double kGainPerLoss = 1;
 constexpr double kMostStep = 0.4;
 // With nothing to tell branches apart, the drawn weights come back.
-constexpr double kRelaxation = 0.98;
+constexpr double kRelaxation = 0.99;
+// Seconds for each measurement. Without it, one lucky measurement would make a branch look queued for ever.
+constexpr double kBaseDrift = 0.003;
 
 }  // namespace
 
@@ -55,7 +57,8 @@ void Shares::adjust() {
   double mean_queueing = 0;
   for (Entry& entry : entries_) {
     if (entry.delays.has_enough()) {
-      const double base = std::min(entry.base.value_or(entry.delays.at_most()), entry.delays.at_most());
+      const double seen = entry.delays.at_most();
+      const double base = std::min(entry.base.value_or(seen) + kBaseDrift, seen);
       entry.base = base;
       entry.queueing = std::max(0.0, entry.delays.at_least() - base);
       entry.delays = {};

@@ -43,7 +43,10 @@ void Tree::review(Instant now) {
   for (Branch& branch : branches_) rebuild(branch);
   if (static_cast<std::size_t>(std::ranges::count_if(branches_, &Branch::works)) < kFewBranches) {
     hang_orphans(true);
-    for (Branch& branch : branches_) rebuild(branch);
+    for (Branch& branch : branches_) {
+      // Relays seldom die alone.
+      if (rebuild(branch)) *branch.health = Health::unproven(now);
+    }
   }
 
   // When probes condemn every branch, the fault is likelier to be near us than in all of them.
@@ -130,7 +133,7 @@ void Tree::hang_orphans(bool urgent) {
   }
 }
 
-void Tree::rebuild(Branch& branch) {
+bool Tree::rebuild(Branch& branch) {
   const Relay* outer = layers_.relays().find(branch.outer);
   std::vector<Relay> relays;
   if (outer != nullptr && branch.stem) {
@@ -144,6 +147,7 @@ void Tree::rebuild(Branch& branch) {
   if (!same || (branch.stem && !branch.stem->works())) branch.health = std::make_shared<Health>();
   branch.relays = std::move(relays);
   branch.handle = handle;
+  return !same;
 }
 
 bool Tree::has_related_relays() const {

@@ -44,7 +44,8 @@ class Tree {
   void maintain_outers(Instant now);
   void match_branches_to_outers();
   void hang_orphans(bool urgent);
-  void rebuild(Branch& branch);
+  // Returns true if it is no longer the path that it was.
+  bool rebuild(Branch& branch);
   [[nodiscard]] std::uint64_t down_mask() const;
 
   Layers& layers_;

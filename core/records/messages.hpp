@@ -13,7 +13,7 @@ inline constexpr std::size_t kMostReplyBytes = std::size_t{8} << 20U;
 inline constexpr std::size_t kMostTailsPublished = 64;
 inline constexpr std::size_t kTailsPerLookUp = 2;
 // How long the directory may hold a request that waits for news.
-inline constexpr Duration kLongestWait = 50s;
+inline constexpr Duration kLongestWait = 65s;
 
 // Names one session. A request that changes something signs it, so that it cannot be repeated by others.
 using SessionBinding = ByteArray<32>;

@@ -9,6 +9,7 @@
 namespace spindrift {
 namespace {
 
+constexpr unsigned kNoIpv6 = 1;
 constexpr std::string_view kClaimLabel = "spindrift v1 claim";
 constexpr std::string_view kTailLabel = "spindrift v1 published tail";
 
@@ -25,12 +26,16 @@ bool solves(const Digest& puzzle, std::uint64_t solution, unsigned bits) {
 
 }  // namespace
 
-Claim Claim::sign(const Identity& identity, std::string_view name) {
+Claim Claim::sign(const Identity& identity, std::string_view name, bool ipv6) {
   const PublicIdentity shown = identity.public_part();
   Writer out;
-  out.u8(kRecordVersion).bytes(shown.signing).bytes(shown.noise).sized(1, bytes_of(name));
+  out.u8(kRecordVersion)
+      .bytes(shown.signing)
+      .bytes(shown.noise)
+      .sized(1, bytes_of(name))
+      .u8(ipv6 ? 0 : kNoIpv6);
   const Signature signature = identity.signing.sign(kClaimLabel, out.view());
-  return {shown, std::string{name}, out.bytes(signature).finish()};
+  return {shown, std::string{name}, out.bytes(signature).finish(), ipv6};
 }
 
 std::optional<Claim> Claim::verify(ByteView bytes) {
@@ -39,7 +44,10 @@ std::optional<Claim> Claim::verify(ByteView bytes) {
   const ByteView signed_part = whole.take(bytes.size() - sizeof(Signature));
   Reader in{signed_part};
   in.require(in.u8() == kRecordVersion);
-  Claim claim{{in.array<32>(), in.array<32>()}, std::string{text_of(in.sized(1))}, to_bytes(bytes)};
+  Claim claim{{in.array<32>(), in.array<32>()},
+              std::string{text_of(in.sized(1))},
+              to_bytes(bytes),
+              (in.u8() & kNoIpv6) == 0};
   in.require(claim.name.empty() || (canonical_name(claim.name) == claim.name && is_claimable(claim.name)));
   if (!in.ok() || !spindrift::verify(claim.identity.signing, kClaimLabel, signed_part, whole.array<64>())) {
     return std::nullopt;

@@ -12,8 +12,9 @@ struct Claim {
   PublicIdentity identity;
   std::string name;  // Empty for a service that is known only by its key.
   Bytes encoded;
+  bool ipv6 = true;  // Whether its machine can take IPv6 packets.
 
-  static Claim sign(const Identity& identity, std::string_view name);
+  static Claim sign(const Identity& identity, std::string_view name, bool ipv6 = true);
   static std::optional<Claim> verify(ByteView bytes);
 };
 

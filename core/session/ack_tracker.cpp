@@ -4,9 +4,8 @@
 
 namespace spindrift {
 namespace {
-constexpr Duration kMostAckDelay = 10ms;
 constexpr unsigned kPacketsPerAck = 16;
-constexpr std::uint8_t kRepeats = 3;
+constexpr std::uint8_t kRepeats = 2;
 }  // namespace
 
 bool AckTracker::is_new(PacketNumber number) const {
@@ -25,7 +24,7 @@ void AckTracker::record(Instant now, PacketNumber number, bool wants_ack) {
   newest_at_ = now;
   if (!wants_ack) return;
   if (!std::exchange(block.changed, true)) changed_.push_back(index % kBlocks);
-  due_ = std::min(due_, ++unacknowledged_ >= kPacketsPerAck ? now : now + kMostAckDelay);
+  due_ = std::min(due_, ++unacknowledged_ >= kPacketsPerAck ? now : now + delay_);
 }
 
 void AckTracker::write(Instant now, SpanWriter& out) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 
 #include "core/session/frames.hpp"
@@ -17,6 +18,8 @@ class AckTracker {
   // Also false for a packet too old to tell.
   [[nodiscard]] bool is_new(PacketNumber number) const;
   void record(Instant now, PacketNumber number, bool wants_ack);
+  // On a long path an acknowledgement can wait longer for a cell that is going anyway.
+  void set_round_trip(Duration round_trip) { delay_ = std::clamp<Duration>(round_trip / 8, 10ms, 40ms); }
 
   // When an acknowledgement must go even if nothing else does.
   [[nodiscard]] Instant due() const { return due_; }
@@ -41,6 +44,7 @@ class AckTracker {
   PacketNumber newest_ = 0;
   Instant newest_at_{};
   unsigned unacknowledged_ = 0;
+  Duration delay_ = 10ms;
   Instant due_ = kNever;
 };
 

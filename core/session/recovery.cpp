@@ -34,7 +34,7 @@ void Recovery::on_ack(Instant now, const AckFrame& ack, BranchIndex back) {
     const SentPacket& newest = record(next_number() - 1 - age);
     const Duration time = std::max<Duration>(now - newest.sent - ack.held, 10us);
     add_round_trip(time);
-    listener_.on_round_trip(newest.branch, back, time);
+    listener_.on_round_trip(newest, back, time);
   }
   for (Reader in{ack.blocks}; in.remaining() > 0;) {
     const PacketNumber base = PacketNumber{in.u32()} * 64;

@@ -19,7 +19,7 @@ class Recovery {
     // The packet's state is still what it was before the acknowledgement.
     virtual void on_acked(const SentPacket& packet) = 0;
     virtual void on_lost(const SentPacket& packet) = 0;
-    virtual void on_round_trip(BranchIndex out, BranchIndex back, Duration time) = 0;
+    virtual void on_round_trip(const SentPacket& packet, BranchIndex back, Duration time) = 0;
   };
 
   explicit Recovery(Listener& listener) : listener_{listener} {}

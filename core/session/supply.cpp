@@ -26,8 +26,8 @@ std::optional<Tail> Supply::take(Instant now, WallTime wall, bool urgent) {
 void Supply::set_need(Instant now, std::size_t cells, bool active) {
   active_ = active;
   if (now >= need_decays_at_) {
-    need_ = active ? need_ * 3 / 4 : 0;
-    need_decays_at_ = now + 250ms;
+    need_ = active ? need_ * 7 / 8 : 0;
+    need_decays_at_ = now + 1s;
   }
   need_ = std::max(need_, cells);
 }

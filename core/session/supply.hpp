@@ -14,6 +14,8 @@ class Supply {
   // Our own stock.
   [[nodiscard]] TailStock& stock() { return stock_; }
   [[nodiscard]] std::size_t available() const;
+  // Of those, the ones that the peer has not cast doubt on.
+  [[nodiscard]] std::size_t trusted() const { return available() - stock_.doubtful(); }
   std::optional<Tail> take(Instant now, WallTime wall, bool urgent);
   // `cells` is about how many we mean to send in the next round trip.
   void set_need(Instant now, std::size_t cells, bool active);

@@ -25,6 +25,7 @@ class TailStock {
   [[nodiscard]] std::size_t size() const { return fresh_.size() + ageing_.size() + doubtful_.size(); }
   // Those that need no replacement yet.
   [[nodiscard]] std::size_t fresh() const { return fresh_.size(); }
+  [[nodiscard]] std::size_t doubtful() const { return doubtful_.size(); }
   // How many fresh ones there is room for.
   [[nodiscard]] std::size_t most_wanted() const;
 

@@ -10,6 +10,11 @@ namespace {
 constexpr std::size_t kDataPerCell = kPlaintextSize - 12;
 // Data leaves these tails for acknowledgements and supply, which in turn leave the last one for a probe.
 constexpr std::size_t kReservedTails = 3;
+// Like acknowledgements, supply that only keeps pace with arrivals is governed by the peer's window and not
+// by ours: two controllers in one loop would fight.
+constexpr unsigned kPacketsPerSupply = 2;
+constexpr unsigned kMostSupplyCredit = 512;
+constexpr double kLossWorthTwoCopies = 0.025;
 constexpr Duration kActiveFor = 3s;
 constexpr Duration kSweepInterval = 2s;
 constexpr Duration kLongestAskGap = 30s;
@@ -84,6 +89,7 @@ bool Transport::receive(Instant now, Payload& payload, BranchIndex branch) {
   }
   if (kept) {
     acks_.record(now, *number, wants_ack);
+    supply_credit_ = std::min(supply_credit_ + 1, kMostSupplyCredit);
   } else {
     context_.drops.count(Drop::kOverLimit);
   }
@@ -144,18 +150,20 @@ void Transport::on_lost(const SentPacket& packet) {
   supply_.on_left_flight(packet);
   congestion_.on_lost();
   carrier_.on_outcome(packet.branch, true);
+  // A flow waits for its unluckiest cell, so on a lossy network what was lost once is sent twice.
+  const bool twice = congestion_.random_loss() > kLossWorthTwoCopies;
   for (const Chunk& chunk : packet.chunks()) {
     if (chunk.type == FrameType::kLane) {
-      lanes_.on_lost(chunk);
+      lanes_.on_lost(chunk, twice);
     } else if (chunk.type != FrameType::kDistrust) {
       streams_.on_lost(chunk);
     }
   }
 }
 
-void Transport::on_round_trip(BranchIndex out, BranchIndex back, Duration time) {
-  congestion_.on_round_trip(time);
-  carrier_.on_round_trip(out, back, time);
+void Transport::on_round_trip(const SentPacket& packet, BranchIndex back, Duration time) {
+  congestion_.on_round_trip(packet.sent, time);
+  carrier_.on_round_trip(packet.branch, back, time);
 }
 
 Instant Transport::poll(Instant now) {
@@ -166,10 +174,11 @@ Instant Transport::poll(Instant now) {
   }
   notice_breakage(now);
   if (recovery_.poll(now)) {
-    probes_due_ = 2;
+    probes_due_ = std::max(probes_due_, probes_affordable(8));
     carrier_.on_silence(now);
   }
   congestion_.poll(now, recovery_.round_trip());
+  acks_.set_round_trip(recovery_.round_trip());
   estimate_need(now);
   while (send_next(now)) {
   }
@@ -182,7 +191,13 @@ void Transport::notice_breakage(Instant now) {
   breakages_seen_ = carrier_.breakages();
   distrust_before_ = recovery_.next_number();
   recovery_.hurry(now);
-  probes_due_ = 2;
+  probes_due_ = probes_affordable(16);
+}
+
+// Most tails may be dead, so a session that has plenty tries several at once.
+unsigned Transport::probes_affordable(unsigned most) const {
+  if (carrier_.kind() == Carrier::Kind::kToPublic) return 2;
+  return static_cast<unsigned>(std::clamp<std::size_t>(supply_.available() / 16, 2, most));
 }
 
 void Transport::estimate_need(Instant now) {
@@ -191,7 +206,7 @@ void Transport::estimate_need(Instant now) {
   const std::size_t waiting = (bytes + kDataPerCell - 1) / kDataPerCell + supply_.owed() / kTailsPerCell;
   const double cells = std::min(static_cast<double>(recovery_.in_flight() + waiting), congestion_.window());
   // A round trip's worth is always on its way; the rest lets the window grow meanwhile.
-  supply_.set_need(now, static_cast<std::size_t>(cells * (congestion_.starting() ? 3 : 1.75)),
+  supply_.set_need(now, static_cast<std::size_t>(cells * (congestion_.growing_fast() ? 3 : 1.75)),
                    now - last_data_ < kActiveFor);
 }
 
@@ -200,8 +215,7 @@ bool Transport::has_data() const {
 }
 
 bool Transport::may_send_data() const {
-  return has_data() &&
-         supply_.available() > (carrier_.kind() == Carrier::Kind::kAtPublic ? 0 : kReservedTails);
+  return has_data() && supply_.trusted() > (carrier_.kind() == Carrier::Kind::kAtPublic ? 0 : kReservedTails);
 }
 
 bool Transport::may_send_control() const {
@@ -216,7 +230,8 @@ bool Transport::must_ask() const {
 Transport::Plan Transport::plan(Instant now) {
   const bool open = congestion_.allows(now, recovery_.in_flight());
   return {.probe = probes_due_ > 0,
-          .supply = open && supply_.owed() >= kTailsPerCell && may_send_control(),
+          .supply = (open || supply_credit_ >= kPacketsPerSupply) && supply_.owed() >= kTailsPerCell &&
+                    may_send_control(),
           .data = open && may_send_data(),
           .ask = must_ask() && now >= next_ask_,
           .ack = now >= acks_.due() && may_send_control()};
@@ -229,6 +244,7 @@ bool Transport::send_next(Instant now) {
   const std::optional<Tail> tail = supply_.take(now, context_.clock.at(now), wanted.probe);
   if (!tail) return false;
   if (wanted.probe) --probes_due_;
+  if (wanted.supply) supply_credit_ -= std::min(supply_credit_, kPacketsPerSupply);
   if (wanted.ask) {
     ask_gap_ = std::min(kLongestAskGap, 2 * ask_gap_ + recovery_.probe_timeout());
     next_ask_ = now + ask_gap_;
@@ -254,7 +270,7 @@ void Transport::fill(Instant now, const Plan& plan, Draft& draft) {
   }
   // A probe brings tails unasked, since the peer may be silent for want of them.
   if (plan.supply || plan.probe) supply_.write(now, plan.supply || !has_data() ? kTailsPerCell : 2, draft);
-  write_data(now, draft);
+  if (plan.data || plan.probe || supply_.trusted() > 0) write_data(now, draft);
   supply_.write(now, supply_.owed() - std::min<std::size_t>(supply_.owed(), draft.record.tails), draft);
   if (draft.out.room() == room_before) begin_frame(draft.out, FrameType::kPing, 0);
 }

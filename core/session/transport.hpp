@@ -58,10 +58,11 @@ class Transport final : Recovery::Listener {
 
   void on_acked(const SentPacket& packet) override;
   void on_lost(const SentPacket& packet) override;
-  void on_round_trip(BranchIndex out, BranchIndex back, Duration time) override;
+  void on_round_trip(const SentPacket& packet, BranchIndex back, Duration time) override;
 
   bool apply(Instant now, PacketNumber number, const Frame& frame, BranchIndex branch);
   void notice_breakage(Instant now);
+  [[nodiscard]] unsigned probes_affordable(unsigned most) const;
   void estimate_need(Instant now);
   [[nodiscard]] bool has_data() const;
   [[nodiscard]] bool may_send_data() const;
@@ -95,6 +96,7 @@ class Transport final : Recovery::Listener {
   Instant next_ask_{};
   Duration ask_gap_{};
   unsigned probes_due_ = 0;
+  unsigned supply_credit_ = 0;
   unsigned first_source_ = 0;
   std::uint64_t breakages_seen_;
   std::optional<PacketNumber> distrust_before_;  // Sent in every packet until one is acknowledged.

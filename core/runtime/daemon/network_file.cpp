@@ -23,10 +23,10 @@ Authority read_authority(const YamlNode& node) {
 
 IpPrefix read_range(const YamlNode& node) {
   const std::optional<IpPrefix> range = IpPrefix::parse(node.text());
-  if (!range || !range->address.is_v4() || range->length < 8 || range->length > 14 ||
+  if (!range || !range->address.is_v4() || range->length < 8 || range->length > 12 ||
       range->address.v4_value() << range->length != 0) {
     node.refuse(
-        "ipv4_range must be the start of an IPv4 range with a length from 8 to 14, such as 10.192.0.0/10");
+        "ipv4_range must be the start of an IPv4 range with a length from 8 to 12, such as 10.192.0.0/10");
   }
   if (const unsigned first = range->address.octets()[0];
       first == 0 || first == 127 || first / 16 == 14 || first == 255) {

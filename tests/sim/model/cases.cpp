@@ -9,11 +9,12 @@ namespace {
 
 constexpr Duration kWarmUp = 10s;
 constexpr Duration kMeasured = 20s;
-constexpr double kCappedRelay = 10e6;
 
 double millis(Duration duration) { return seconds_of(duration) * 1000; }
 
-double mbit_per_second(std::uint64_t bytes, Duration time) { return static_cast<double>(bytes) * 8e-6 / seconds_of(time); }
+double mbit_per_second(std::uint64_t bytes, Duration time) {
+  return static_cast<double>(bytes) * 8e-6 / seconds_of(time);
+}
 
 double percentile_ms(std::vector<Duration> times, double fraction) {
   if (times.empty()) return std::numeric_limits<double>::infinity();
@@ -37,7 +38,9 @@ Figures measure_download(Pair& pair) {
   for (SimRelay& relay : pair.relays.relays) relay.host.bytes_sent = 0;
   const std::vector<Duration> loaded = echo_for(pair, kMeasured);
   const TransportCounts& counts = pair.bob.context->counts;
-  const auto share = [&](std::uint64_t count) { return 100.0 * static_cast<double>(count) / static_cast<double>(counts.packets_sent); };
+  const auto share = [&](std::uint64_t count) {
+    return 100.0 * static_cast<double>(count) / static_cast<double>(counts.packets_sent);
+  };
   return {{"goodput_mbit_s", mbit_per_second(download.received - before, kMeasured)},
           {"warm_up_mbit_s", mbit_per_second(before, kWarmUp)},
           {"intact", download.intact ? 1 : 0},
@@ -48,8 +51,8 @@ Figures measure_download(Pair& pair) {
           {"longest_stall_ms", millis(download.longest_stall)}};
 }
 
-// A bound on the goodput that both trees can carry: the best division of the cells among each tree's branches,
-// by multiplicative weights on the relays' loads.
+// A bound on the goodput that both trees can carry: the best division of the cells among each tree's
+// branches, by multiplicative weights on the relays' loads.
 double capacity_of_branches(Pair& pair, double relay_bits_per_second) {
   std::map<RelayId, double> load;
   constexpr int kSteps = 4000;
@@ -72,8 +75,12 @@ double capacity_of_branches(Pair& pair, double relay_bits_per_second) {
 }  // namespace
 
 Pair::Pair(std::uint64_t seed, const Options& options)
-    : world{seed, options.links}, relays{world, options.relays}, bob{relays, "bob.anon", options.profile}, alice{relays, options.profile} {
-  if (!world.run_until([&] { return bob.published() && alice.connected(); }, 1min)) throw std::runtime_error{"bob was not published"};
+    : world{seed, options.links},
+      relays{world, options.relays},
+      bob{relays, "bob.anon", options.profile},
+      alice{relays, options.profile} {
+  if (!world.run_until([&] { return bob.published() && alice.connected(); }, 1min))
+    throw std::runtime_error{"bob was not published"};
   visit = &alice.visit(bob.name);
   if (!echo(20s)) throw std::runtime_error{"alice did not reach bob"};
 }
@@ -89,7 +96,8 @@ Figures download_case(std::uint64_t seed, double loss, double relay_bits_per_sec
   Pair pair{seed, {.links = {.loss = loss}, .relays = {.relay_bits_per_second = relay_bits_per_second}}};
   Figures figures = measure_download(pair);
   if (relay_bits_per_second > 0) {
-    figures["share_of_branches"] = figures["goodput_mbit_s"] / capacity_of_branches(pair, relay_bits_per_second);
+    figures["share_of_branches"] =
+        figures["goodput_mbit_s"] / capacity_of_branches(pair, relay_bits_per_second);
   }
   return figures;
 }
@@ -101,8 +109,10 @@ Figures narrow_link_case(std::uint64_t seed, double bits_per_second, Duration qu
   return measure_download(pair);
 }
 
-Figures fairness_case(std::uint64_t seed) {
-  Pair pair{seed, {.relays = {.relay_bits_per_second = kCappedRelay}}};
+Figures fairness_case(std::uint64_t seed, Duration queue) {
+  Pair pair{seed};
+  pair.bob.host.bits_per_second = 20e6;
+  pair.bob.host.longest_queue = queue;
   std::deque<SimClient> others;
   std::vector<const Visit::Download*> downloads{&pair.visit->download(kEndless)};
   while (downloads.size() < 4) {
@@ -115,15 +125,17 @@ Figures fairness_case(std::uint64_t seed) {
   rates.reserve(downloads.size());
   for (const auto* download : downloads) rates.push_back(-mbit_per_second(download->received, kMeasured));
   const std::vector<Duration> loaded = echo_for(pair, kMeasured);
-  for (std::size_t i = 0; i < rates.size(); ++i) rates[i] += mbit_per_second(downloads[i]->received, kMeasured);
+  for (std::size_t i = 0; i < rates.size(); ++i)
+    rates[i] += mbit_per_second(downloads[i]->received, kMeasured);
   const double sum = std::accumulate(rates.begin(), rates.end(), 0.0);
   const double squares = std::inner_product(rates.begin(), rates.end(), rates.begin(), 0.0);
-  return {{"jain", sum * sum / (4 * squares)}, {"total_mbit_s", sum}, {"echo_ms", percentile_ms(loaded, 0.5)}};
+  return {
+      {"jain", sum * sum / (4 * squares)}, {"total_mbit_s", sum}, {"echo_ms", percentile_ms(loaded, 0.5)}};
 }
 
 Figures failure_case(std::uint64_t seed) {
   Pair pair{seed};
-  pair.bob.host.bits_per_second = 40e6;
+  pair.bob.host.bits_per_second = 20e6;
   Visit::Download& download = pair.visit->download(kEndless);
   pair.world.run_for(5s);
   download.longest_stall = {};
@@ -136,7 +148,8 @@ Figures failure_case(std::uint64_t seed) {
   pair.world.run_for(kWarmUp);
   const std::uint64_t before = download.received;
   pair.world.run_for(5s);
-  return {{"longest_stall_ms", millis(std::max(download.longest_stall, pair.world.now() - download.last_progress))},
+  return {{"longest_stall_ms",
+           millis(std::max(download.longest_stall, pair.world.now() - download.last_progress))},
           {"goodput_after_mbit_s", mbit_per_second(download.received - before, 5s)},
           {"intact", download.intact ? 1 : 0}};
 }
@@ -157,16 +170,19 @@ Figures idle_case(std::uint64_t seed, double loss) {
   constexpr Duration kIdle = 30min;
   Pair pair{seed, {.links = {.loss = loss}}};
   pair.world.run_for(10s);
-  for (Host* host : {&pair.alice.host, &pair.bob.host}) host->bytes_sent = host->bytes_received = host->polls = 0;
+  for (Host* host : {&pair.alice.host, &pair.bob.host})
+    host->bytes_sent = host->bytes_received = host->polls = 0;
   pair.world.run_for(kIdle);
   const auto rate = [&](std::uint64_t count) { return static_cast<double>(count) / seconds_of(kIdle); };
-  Figures figures{{"client_bytes_s", rate(std::max(pair.alice.host.bytes_sent, pair.alice.host.bytes_received))},
-                  {"service_bytes_s", rate(std::max(pair.bob.host.bytes_sent, pair.bob.host.bytes_received))},
-                  {"wakes_s", rate(std::max(pair.alice.host.polls, pair.bob.host.polls))}};
+  Figures figures{
+      {"client_bytes_s", rate(std::max(pair.alice.host.bytes_sent, pair.alice.host.bytes_received))},
+      {"service_bytes_s", rate(std::max(pair.bob.host.bytes_sent, pair.bob.host.bytes_received))},
+      {"wakes_s", rate(std::max(pair.alice.host.polls, pair.bob.host.polls))}};
   const Instant start = pair.world.now();
   pair.bob.greet_visitors();
   const bool arrived = pair.world.run_until([&] { return pair.visit->greetings > 0; }, 1min);
-  figures["greeting_ms"] = arrived ? millis(pair.world.now() - start) : std::numeric_limits<double>::infinity();
+  figures["greeting_ms"] =
+      arrived ? millis(pair.world.now() - start) : std::numeric_limits<double>::infinity();
   return figures;
 }
 

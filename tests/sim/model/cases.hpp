@@ -34,8 +34,8 @@ using Figures = std::map<std::string, double>;
 Figures download_case(std::uint64_t seed, double loss, double relay_bits_per_second);
 // The sender's own link is the bottleneck, and drops what has waited `queue`.
 Figures narrow_link_case(std::uint64_t seed, double bits_per_second, Duration queue);
-// Four clients, who start two seconds apart, download through the same capped relays.
-Figures fairness_case(std::uint64_t seed);
+// Four clients, who start two seconds apart, download through the service's link of 20 Mbit/s.
+Figures fairness_case(std::uint64_t seed, Duration queue);
 // A quarter of the relays, one of alice's guards among them, die during a download.
 Figures failure_case(std::uint64_t seed);
 Figures first_byte_case(std::uint64_t seed);
