@@ -53,7 +53,9 @@ Instant PublicSessions::poll(Instant now) {
     Client& client = clients_.at(id);
     read_requests(now, id, client);
     const Instant due = std::clamp(client.session.poll(now), now + 1us, now + Session::kHalfOpenLife);
-    const bool over = client.session.abandoned(now, kPatience);
+    // A client that talks but acknowledges nothing would hold its replies in memory for ever.
+    const bool over = client.session.abandoned(now, kPatience) ||
+                      client.session.transport().waiting_since() < now - kPatience / 2;
     schedule(id, client, over ? kNever : due);
     if (over) clients_.erase(id);
   }

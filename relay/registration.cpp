@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "core/path/direct_route.hpp"
-
 namespace spindrift {
 namespace {
 
@@ -43,10 +41,7 @@ Instant Registration::poll(Instant now, const Descriptor::Ptr& own) {
 }
 
 void Registration::connect(Instant now) {
-  const Authority& authority = view_.draw_authority();
-  const auto on_time = [this, &authority](Instant at, WallTime time) { view_.on_time(at, authority, time); };
-  session_ = std::make_unique<DirectorySession>(
-      uplink_.context(), std::make_unique<DirectRoute>(now, uplink_, authority, on_time), authority);
+  session_ = view_.open_direct(now, uplink_);
   next_register_ = next_time_ = next_changes_ = now;
 }
 

@@ -34,7 +34,8 @@ class ClientDaemon {
             {},
             [this](const Endpoint& from, MutableBytes run, std::size_t size) { receive(from, run, size); }},
         tunnel_{random_,
-                {network, config.profile, plan_, saved_.load_relays(), saved_.load_names(random_)},
+                {network, config.profile, plan_, saved_.load_relays(), saved_.load_names(random_),
+                 saved_.load_snapshot()},
                 socket_,
                 [this](ByteView packet) { interface_.write(packet); }},
         dns_{loop_,
@@ -89,11 +90,13 @@ class ClientDaemon {
         interface_.ensure_address(*ipv4, hosted.visitors(false));
     }
     // Before the flush, so that no relay is used before it is on disk: crashing must not draw new ones.
-    if (std::exchange(layers_saved_, tunnel_.overlay().layers().generation()) !=
-        tunnel_.overlay().layers().generation()) {
-      save();
-    }
+    const Layers& layers = tunnel_.overlay().layers();
+    if (std::exchange(layers_saved_, layers.draws()) != layers.draws()) save();
     socket_.flush();
+    if (const NetworkView& view = tunnel_.overlay().view();
+        std::exchange(view_saved_, view.relays()) != view.relays()) {
+      saved_.save_snapshot(view.snapshot());
+    }
     report(now);
     return next;
   }
@@ -143,6 +146,7 @@ class ClientDaemon {
   ControlServer control_;
   Driver driver_;
   std::uint64_t layers_saved_ = 0;
+  RelayTable::Ptr view_saved_ = tunnel_.overlay().view().relays();
   std::optional<Overlay::Progress> reported_;
   Instant next_report_ = kLongAgo;
 };

@@ -16,6 +16,9 @@ class SavedState {
 
   PinnedRelays load_relays();
   NamePins load_names(Random& random);
+  // Only a copy of public records, so one that cannot be read or written is no error.
+  [[nodiscard]] Bytes load_snapshot() const;
+  void save_snapshot(ByteView snapshot) const;
   // Writes what has changed. A failure is kept for the status, and tried again at the next call.
   void save(const PinnedRelays& relays, const NamePins& names);
   [[nodiscard]] const std::string& failure() const { return failure_; }
@@ -23,6 +26,7 @@ class SavedState {
  private:
   std::filesystem::path relays_file_;
   std::filesystem::path names_file_;
+  std::filesystem::path snapshot_file_;
   PinnedRelays saved_relays_;
   std::size_t saved_names_ = 0;
   std::string failure_;

@@ -7,6 +7,8 @@
 #include "core/base/reader.hpp"
 #include "core/base/writer.hpp"
 
+#include <algorithm>
+
 namespace spindrift {
 namespace {
 using Kind = Segment::Kind;
@@ -74,7 +76,13 @@ Flow* FlowTable::pass(const Segment& segment, Side from, const IpAddress& local,
   return &entry->flow;
 }
 
+bool FlowTable::has_open_connection() const {
+  return std::ranges::any_of(queues_[kLasting],
+                             [](const Entry& entry) { return entry.peer_spoke && !entry.local_finished; });
+}
+
 FlowTable::State FlowTable::follow_tcp(Entry& entry, const Segment& segment, Side from) {
+  if (from == Side::kPeer) entry.peer_spoke = true;
   if (segment.kind == Kind::kSyn) {
     // The scale changes only with the answer, so that a stray SYN does not disturb an open connection.
     entry.saw_syn = true;

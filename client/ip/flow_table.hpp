@@ -42,7 +42,8 @@ class FlowTable {
   Flow* inbound(const Segment& segment, Instant now);
 
   [[nodiscard]] std::size_t size() const { return index_.size(); }
-  [[nodiscard]] bool has_open_connection() const { return !queues_[kLasting].empty(); }
+  // One that the peer has answered and the local program has not closed.
+  [[nodiscard]] bool has_open_connection() const;
 
   FlowTable(FlowTable&&) = default;  // Not copyable: the index points into the queues.
   FlowTable& operator=(FlowTable&&) = default;
@@ -58,6 +59,7 @@ class FlowTable {
     Instant used;
     bool saw_syn = false;
     std::optional<std::uint8_t> syn_scale;  // What that SYN offered.
+    bool peer_spoke = false;
     bool local_finished = false;
     bool peer_finished = false;
   };

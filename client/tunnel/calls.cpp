@@ -11,7 +11,7 @@ Calls::Peer::Peer(Calls& calls, const Lease& lease)
     : name{lease.claim.name.empty() ? key_name_of(lease.claim.identity.signing) : lease.claim.name},
       ipv4{calls.gateway_.plan().of_lease(lease.ipv4)},
       ipv6{ipv6_of(lease.claim.identity.signing)},
-      call{calls.overlay_, calls.resolver_, lease.claim.identity,
+      call{calls.gateway_.now(), calls.overlay_, calls.resolver_, lease.claim.identity,
            [this, &gateway = calls.gateway_](ByteView carried) {
              gateway.from_session(carried, flows, call.transport(), [&](bool is_ipv6, const Flow& flow) {
                last_used = gateway.now();

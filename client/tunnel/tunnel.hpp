@@ -14,6 +14,7 @@ class Tunnel {
     AddressPlan plan;
     PinnedRelays pinned_relays;
     NamePins name_pins;
+    Bytes snapshot;
   };
 
   Tunnel(Random& random, Options options, DatagramSink& socket, PacketHandler write_to_interface);

@@ -4,10 +4,6 @@
 
 namespace spindrift {
 
-void wipe(MutableBytes bytes) {
-  if (!bytes.empty()) sodium_memzero(bytes.data(), bytes.size());
-}
-
 bool equal_secret(ByteView a, ByteView b) {
   if (a.size() != b.size()) return false;
   // Every cell has a MAC of this size, and the general comparison goes a byte at a time.

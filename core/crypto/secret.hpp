@@ -6,7 +6,12 @@
 namespace spindrift {
 
 // Writes zeros that the optimiser cannot remove.
-void wipe(MutableBytes bytes);
+inline void wipe(MutableBytes bytes) {
+  if (bytes.empty()) return;
+  // Inline, since each cell wipes dozens of small keys. The barrier keeps the stores from being removed.
+  std::memset(bytes.data(), 0, bytes.size());
+  asm volatile("" : : "r"(bytes.data()) : "memory");
+}
 
 // Takes a time that depends only on the lengths.
 [[nodiscard]] bool equal_secret(ByteView a, ByteView b);

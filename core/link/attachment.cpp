@@ -210,7 +210,7 @@ void Attachment::on_pong(Instant now, bool split, CellView cell) {
 void Attachment::on_heard(Instant now) {
   attempt_.reset();
   up_ = true;
-  down_since_.reset();
+  if (std::exchange(down_since_, std::nullopt)) recovered_at_ = now;
   last_heard_ = now;
   next_ping_ = kNever;
   unanswered_pings_ = 0;

@@ -26,6 +26,7 @@ class Attachment {
   [[nodiscard]] bool up() const { return up_; }
   // Since when the guard has failed to answer. A first attempt that is still young is not a failure.
   [[nodiscard]] std::optional<Instant> down_since() const { return down_since_; }
+  [[nodiscard]] Instant recovered_at() const { return recovered_at_; }
   [[nodiscard]] Instant last_heard() const { return last_heard_; }
   [[nodiscard]] bool split() const { return split_; }
   [[nodiscard]] Handle handle() const { return handle_; }
@@ -79,6 +80,7 @@ class Attachment {
   Bytes news_;
 
   std::optional<Instant> down_since_;
+  Instant recovered_at_ = kLongAgo;
   Instant last_heard_ = kLongAgo;
   Instant last_sent_ = kLongAgo;
   Instant next_ping_ = kNever;  // Set while something that was sent has had no answer.

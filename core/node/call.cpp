@@ -2,13 +2,14 @@
 
 namespace spindrift {
 
-Call::Call(Overlay& overlay, Resolver& resolver, const PublicIdentity& service, PacketHandler on_packet)
+Call::Call(Instant now, Overlay& overlay, Resolver& resolver, const PublicIdentity& service,
+           PacketHandler on_packet)
     : resolver_{resolver},
       service_{service.signing},
-      route_{overlay.new_tree(), overlay.profile()},
+      route_{resolver.tree_for(now, service_, Resolver::Purpose::kCall), overlay.profile()},
       session_{overlay.context(), route_, service.noise, std::move(on_packet)} {
-  route_.on_arrival([this](Instant now, Arrival& arrival) {
-    if (!session_.receive(now, arrival.payload, arrival.branch)) return false;
+  route_.on_arrival([this](Instant at, Arrival& arrival) {
+    if (!session_.receive(at, arrival.payload, arrival.branch)) return false;
     trying_since_ = kNever;
     return true;
   });

@@ -11,7 +11,8 @@ class Call {
   // Long enough for the service's host to restart, or a train to leave a tunnel.
   static constexpr Duration kResumeTimeout = 10min;
 
-  Call(Overlay& overlay, Resolver& resolver, const PublicIdentity& service, PacketHandler on_packet);
+  Call(Instant now, Overlay& overlay, Resolver& resolver, const PublicIdentity& service,
+       PacketHandler on_packet);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
 

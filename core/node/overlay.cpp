@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/path/direct_route.hpp"
+#include "core/path/short_route.hpp"
 
 namespace spindrift {
 namespace {
@@ -10,22 +10,37 @@ namespace {
 constexpr Duration kSyncInterval = 4min;
 constexpr Duration kLeastEarlyGap = 2s;
 // After this many trees in a row on which not even a probe came back, what we know of the relays is too stale
-// to use. The directory's own silence never counts, or it could make a service show its address by refusing
-// it.
-constexpr unsigned kDeadTreesBeforeBootstrap = 2;
+// to use. The directory's own silence never counts, or it could make a service show its guard by refusing it.
+constexpr unsigned kDeadTreesBeforeShortRoute = 2;
+// How long the guards must have been of no use before this node shows itself to an authority.
+constexpr Duration kPatienceWithoutList = 30s;
+constexpr Duration kPatienceWithList = 10min;
+constexpr double kSetsKeptFromLookUps = 16;
 
 }  // namespace
 
 Overlay::Overlay(Context& context, const Network& network, const Profile& profile, PinnedRelays pinned,
-                 DatagramSink& sink)
+                 DatagramSink& sink, ByteView snapshot)
     : context_{context},
       profile_{profile},
       uplink_{context, sink},
       view_{context, network, NetworkView::Kind::kClient},
-      layers_{uplink_, std::move(pinned)} {}
+      layers_{uplink_, std::move(pinned)} {
+  view_.restore(snapshot);
+  layers_.set_relays(view_.relays());
+}
+
+std::shared_ptr<Tree> Overlay::new_look_up_tree() {
+  std::shared_ptr<Tree> tree = new_tree();
+  tree->leave_sets(kSetsKeptFromLookUps);
+  return tree;
+}
 
 Instant Overlay::poll(Instant now) {
-  if (last_poll_ != kNever && now - last_poll_ > 2 * kKeepaliveInterval) on_network_change(now);
+  if (last_poll_ != kNever && now - last_poll_ > 2 * kKeepaliveInterval) {
+    stuck_since_ = kNever;
+    on_network_change(now);
+  }
   last_poll_ = now;
   uplink_.poll(now);
   for (const auto& link : uplink_.links()) view_.on_guard_news(link->take_news());
@@ -66,27 +81,50 @@ Instant Overlay::poll_sync(Instant now) {
     next_sync_ = std::min(next_sync_, now);
   }
   if (!sync_ && now >= next_sync_) begin_sync(now);
-  if (!sync_) return next_sync_;
+  if (!sync_) return next_sync_ > now ? next_sync_ : now + 1s;
   const Instant next = sync_->poll(now);
   if (!sync_->failed() && !sync_->idle()) return next;
   end_sync(now, sync_sound_ && !sync_->failed());
   return now;
 }
 
-void Overlay::begin_sync(Instant now) {
-  const bool direct =
-      !view_.current(now) || view_.relays()->usable() == 0 || dead_trees_ >= kDeadTreesBeforeBootstrap;
-  if (direct) {
-    const Authority& authority = view_.draw_authority();
-    const auto on_time = [this, &authority](Instant at, WallTime time) {
-      view_.on_time(at, authority, time);
-    };
-    sync_ = std::make_unique<DirectorySession>(
-        context_, std::make_unique<DirectRoute>(now, uplink_, authority, on_time), authority);
-  } else {
-    sync_tree_ = new_tree();
-    sync_ = open_directory(sync_tree_);
+std::shared_ptr<Attachment> Overlay::draw_attached_guard() const {
+  std::vector<std::shared_ptr<Attachment>> links;
+  for (const auto& stem : layers_.stems(false)) {
+    if (stem->link->up()) links.push_back(stem->link);
   }
+  return links.empty() ? nullptr : links[context_.random.below(links.size())];
+}
+
+// By the most private way that can work: a tree, a guard alone, or directly.
+std::unique_ptr<DirectorySession> Overlay::open_sync(Instant now) {
+  const std::shared_ptr<Attachment> guard = draw_attached_guard();
+  if (guard && !context_.clock.known()) {
+    view_.start_clock(now, guard->guard_time(now));
+    layers_.set_relays(view_.relays());
+  }
+  if (guard && view_.current(now) && dead_trees_ < kDeadTreesBeforeShortRoute) {
+    stuck_since_ = kNever;
+    // A directory that keeps refusing must not be able to walk us through the outers.
+    if (!sync_tree_) sync_tree_ = new_tree();
+    return open_directory(sync_tree_);
+  }
+  sync_tree_.reset();
+  stuck_since_ = std::min(stuck_since_, now);
+  const Duration patience = guard || view_.current(now) ? kPatienceWithList : kPatienceWithoutList;
+  if (layers_.stems(false).empty() || now - stuck_since_ > patience) return view_.open_direct(now, uplink_);
+  if (!guard) return nullptr;
+  const Authority& authority = view_.draw_authority();
+  auto route = std::make_unique<ShortRoute>(
+      uplink_, guard, [this](Instant at, WallTime time) { view_.start_clock(at, time); },
+      [this, &authority] { return view_.descriptor_of(authority); });
+  return std::make_unique<DirectorySession>(context_, std::move(route), authority);
+}
+
+void Overlay::begin_sync(Instant now) {
+  sync_ = open_sync(now);
+  if (!sync_) return;
+  sync_began_ = now;
   sync_sound_ = false;
   view_.ask_time(now, *sync_);
   view_.ask_relays(now, *sync_, false, [this](Instant, bool sound) {
@@ -101,9 +139,11 @@ void Overlay::end_sync(Instant now, bool succeeded) {
   sync_failures_ = succeeded ? 0 : sync_failures_ + 1;
   if (!succeeded) uplink_.recheck(now);
   const std::shared_ptr<Tree> tree = std::exchange(sync_tree_, nullptr);
-  const auto heard = [](const Branch& branch) { return branch.health->last_heard() != kLongAgo; };
+  const auto heard = [&](const Branch& branch) { return branch.health->last_heard() >= sync_began_; };
   const bool dead = !succeeded && tree && std::ranges::none_of(tree->branches(), heard);
-  dead_trees_ = dead ? dead_trees_ + 1 : 0;
+  if (succeeded || tree) dead_trees_ = dead ? dead_trees_ + 1 : 0;
+  if (succeeded) stuck_since_ = kNever;
+  if (!succeeded && !dead) sync_tree_ = tree;
   // A network that is still being founded changes by the second.
   const Duration usual = view_.relays()->usable() < Tree::kOuters / 2 ? Duration{10s} : kSyncInterval;
   const Duration gap = succeeded ? usual : std::min<Duration>(sync_failures_ * 500ms, 10s);
@@ -115,16 +155,14 @@ bool Overlay::attached() const {
 }
 
 Overlay::Progress Overlay::progress(Instant now) const {
-  if (!view_.current(now)) {
-    const bool silent =
-        std::ranges::any_of(uplink_.links(), [](const auto& l) { return l->down_since().has_value(); });
+  const auto down = [](const auto& link) { return link->down_since().has_value(); };
+  const bool silent = std::ranges::any_of(uplink_.links(), down);
+  if (!layers_.stems(false).empty() && !attached())
+    return silent ? Progress::kGuardsUnreachable : Progress::kAttaching;
+  if (!view_.current(now))
     return sync_failures_ > 0 || silent ? Progress::kDirectoryUnreachable : Progress::kReachingDirectory;
-  }
-  if (view_.relays()->usable() == 0) return Progress::kNoRelays;
-  if (attached()) return sync_failures_ > 0 ? Progress::kDirectoryLost : Progress::kConnected;
-  const auto down = [](const auto& stem) { return stem->link->down_since().has_value(); };
-  return std::ranges::any_of(layers_.stems(false), down) ? Progress::kGuardsUnreachable
-                                                         : Progress::kAttaching;
+  if (!attached()) return Progress::kNoRelays;
+  return sync_failures_ > 0 ? Progress::kDirectoryLost : Progress::kConnected;
 }
 
 }  // namespace spindrift

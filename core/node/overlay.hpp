@@ -19,8 +19,9 @@ class Overlay {
     kDirectoryLost,  // Paths work, but the directory has stopped answering.
   };
 
+  // `snapshot` is an earlier run's, if there is one. It spares the node showing itself to an authority.
   Overlay(Context& context, const Network& network, const Profile& profile, PinnedRelays pinned,
-          DatagramSink& sink);
+          DatagramSink& sink, ByteView snapshot = {});
 
   void receive(Instant now, const Endpoint& from, ByteView bytes) { uplink_.receive(now, from, bytes); }
   // Takes in what has arrived. Call it before polling whatever uses the overlay, and poll_links() after.
@@ -31,6 +32,7 @@ class Overlay {
 
   // A tree of its own for one session.
   std::shared_ptr<Tree> new_tree() { return std::make_shared<Tree>(layers_, profile_.middles); }
+  std::shared_ptr<Tree> new_look_up_tree();
   std::unique_ptr<DirectorySession> open_directory(std::shared_ptr<Tree> tree);
   // A directory did not answer. The guards are asked for its descriptor, in case it has restarted.
   void on_directory_failure(Instant now);
@@ -38,12 +40,15 @@ class Overlay {
   [[nodiscard]] Progress progress(Instant now) const;
   [[nodiscard]] Context& context() const { return context_; }
   [[nodiscard]] const Network& network() const { return view_.network(); }
+  [[nodiscard]] const NetworkView& view() const { return view_; }
   [[nodiscard]] const Profile& profile() const { return profile_; }
   [[nodiscard]] Layers& layers() { return layers_; }
   [[nodiscard]] const Layers& layers() const { return layers_; }
 
  private:
   Instant poll_sync(Instant now);
+  [[nodiscard]] std::shared_ptr<Attachment> draw_attached_guard() const;
+  std::unique_ptr<DirectorySession> open_sync(Instant now);
   void begin_sync(Instant now);
   void end_sync(Instant now, bool succeeded);
   [[nodiscard]] bool attached() const;
@@ -55,9 +60,11 @@ class Overlay {
   Layers layers_;
 
   std::unique_ptr<DirectorySession> sync_;
-  std::shared_ptr<Tree> sync_tree_;  // Null while bootstrapping.
+  std::shared_ptr<Tree> sync_tree_;  // Null on a short route.
+  Instant sync_began_{};
   bool sync_sound_ = false;
   unsigned dead_trees_ = 0;
+  Instant stuck_since_ = kNever;
   unsigned sync_failures_ = 0;
   Instant next_sync_ = kLongAgo;
   Instant next_early_sync_ = kLongAgo;

@@ -9,6 +9,8 @@ namespace spindrift {
 namespace {
 
 constexpr Duration kLeastTailLife = 5s;
+// No longer than an idle session lasts, so that it links nothing that one session would not.
+constexpr Duration kTreeLife = 5min;
 
 bool answers(const Lease& lease, const Resolver::Subject& subject) {
   const VerifyKey& key = lease.claim.identity.signing;
@@ -35,9 +37,15 @@ void Resolver::resolve(Instant now, Subject subject, Done done) {
     const bool fresh = now - known.fetched < kFreshFor || std::holds_alternative<IpAddress>(subject);
     if (fresh) return done(Outcome::kFound, &known.lease);
   }
-  LookUp* pending = look_up(now, subject);
+  LookUp* pending = look_up(now, subject, overlay_.new_look_up_tree());
   if (pending == nullptr || pending->waiters.size() >= kMostWaiters) return done(Outcome::kFailed, nullptr);
   pending->waiters.push_back(std::move(done));
+}
+
+std::shared_ptr<Tree> Resolver::tree_for(Instant now, const VerifyKey& service, Purpose purpose) {
+  RecentTree& recent = recent_trees_[{service, purpose}];
+  if (!recent.tree || now >= recent.until) recent = {overlay_.new_tree(), now + kTreeLife};
+  return recent.tree;
 }
 
 std::optional<Tail> Resolver::take_tail(Instant now, const VerifyKey& service) {
@@ -53,15 +61,15 @@ std::optional<Tail> Resolver::take_tail(Instant now, const VerifyKey& service) {
     }
     if (now < known.next_fetch) return std::nullopt;
   }
-  look_up(now, service);
+  look_up(now, service, tree_for(now, service, Purpose::kFetch));
   return std::nullopt;
 }
 
-Resolver::LookUp* Resolver::look_up(Instant now, const Subject& subject) {
+Resolver::LookUp* Resolver::look_up(Instant now, const Subject& subject, std::shared_ptr<Tree> tree) {
   if (const auto found = look_ups_.find(subject); found != look_ups_.end()) return &found->second;
   if (look_ups_.size() >= kMostLookUps) return nullptr;
   LookUp& pending =
-      look_ups_.emplace(subject, LookUp{overlay_.open_directory(overlay_.new_tree())}).first->second;
+      look_ups_.emplace(subject, LookUp{overlay_.open_directory(std::move(tree))}).first->second;
   pending.session->ask(
       now, [subject](Instant, const SessionBinding&) { return LookUpRequest{subject}; },
       [this, subject, &pending](Instant at, const Reply& reply) {
@@ -71,6 +79,7 @@ Resolver::LookUp* Resolver::look_up(Instant now, const Subject& subject) {
 }
 
 Instant Resolver::poll(Instant now) {
+  std::erase_if(recent_trees_, [&](const auto& entry) { return now >= entry.second.until; });
   Instant next = kNever;
   for (auto at = look_ups_.begin(); at != look_ups_.end();) {
     DirectorySession& session = *at->second.session;

@@ -23,6 +23,10 @@ class Resolver {
 
   // `done` is called at once or inside poll(). A name may be in any case; an address is the network's own.
   void resolve(Instant now, Subject subject, Done done);
+  // The outers for a session with the service, or for fetching more of its tails. A service can force either
+  // at will, and each new set may show a middle to a hostile relay, so for a while it gets the same set.
+  enum class Purpose : std::uint8_t { kCall, kFetch };
+  std::shared_ptr<Tree> tree_for(Instant now, const VerifyKey& service, Purpose purpose);
   // A published tail of the service, if one is at hand. If none is, more are fetched.
   std::optional<Tail> take_tail(Instant now, const VerifyKey& service);
   Instant poll(Instant now);
@@ -39,6 +43,10 @@ class Resolver {
     Instant next_fetch = kLongAgo;
     Duration fetch_gap{};
   };
+  struct RecentTree {
+    std::shared_ptr<Tree> tree;
+    Instant until;
+  };
   struct LookUp {
     std::unique_ptr<DirectorySession> session;
     std::vector<Done> waiters{};
@@ -46,7 +54,7 @@ class Resolver {
     VerifyKey service{};
   };
 
-  LookUp* look_up(Instant now, const Subject& subject);
+  LookUp* look_up(Instant now, const Subject& subject, std::shared_ptr<Tree> tree);
   Outcome accept(Instant now, const Subject& subject, const Reply& reply, VerifyKey& service);
   bool is_trusted(const Subject& subject, const Lease& lease);
   Known& remember(Instant now, const Lease& lease);
@@ -59,6 +67,7 @@ class Resolver {
   // A name stands here only once it has been asked for and checked against its pin.
   std::map<Subject, VerifyKey> index_;
   std::map<Subject, LookUp> look_ups_;
+  std::map<std::pair<VerifyKey, Purpose>, RecentTree> recent_trees_;  // Bounded by the ration of outer sets.
 };
 
 }  // namespace spindrift

@@ -7,6 +7,7 @@ namespace {
 
 // Nobody reports a published tail that leads nowhere, so a service looks for dead branches unprompted.
 constexpr Duration kCheckInterval = 2min;
+constexpr Duration kIdleBeforeEviction = 10s;
 
 Profile with_fresh_keys(Profile profile) {
   profile.key_reuse = 0;
@@ -48,7 +49,7 @@ bool Service::on_knock(Instant now, Arrival& arrival) {
     visitor.next_poll = now;
     return true;
   }
-  if (make_room()) {
+  if (make_room(now)) {
     visitors_.try_emplace(next_visitor_, now, *this, next_visitor_, *opening);
     ++next_visitor_;
   } else {
@@ -57,12 +58,19 @@ bool Service::on_knock(Instant now, Arrival& arrival) {
   return true;
 }
 
-bool Service::make_room() {
+bool Service::make_room(Instant now) {
   const auto half_open = [](const auto& entry) { return !entry.second.session.established(); };
   if (static_cast<std::size_t>(std::ranges::count_if(visitors_, half_open)) >= kMostHalfOpen) {
     visitors_.erase(std::ranges::find_if(visitors_, half_open));
   }
-  return visitors_.size() < kMostVisitors;
+  if (visitors_.size() < kMostVisitors) return true;
+  const auto last_data = [](const auto& entry) { return entry.second.session.transport().last_data(); };
+  const auto idlest = std::ranges::min_element(visitors_, {}, last_data);
+  if (now - last_data(*idlest) < kIdleBeforeEviction) return false;
+  idlest->second.session.transport().close(now);
+  host_.on_left(idlest->first);
+  visitors_.erase(idlest);
+  return true;
 }
 
 Transport* Service::transport_of(VisitorId visitor) {

@@ -45,7 +45,7 @@ class Service {
 
  private:
   bool on_knock(Instant now, Arrival& arrival);
-  bool make_room();
+  bool make_room(Instant now);
 
   Overlay& overlay_;
   Host& host_;

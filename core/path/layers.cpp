@@ -60,6 +60,16 @@ Instant Layers::poll(Instant now) {
   return next_review_;
 }
 
+void Layers::on_loop(Duration time) {
+  const Duration usual = loop_time_.value_or(time);
+  loop_time_ = usual + (std::min(time, 2 * usual) - usual) / (time > usual ? 8 : 16);
+}
+
+// Not by a list from disk that has run out, nor by a time that no list agrees with.
+bool Layers::may_redraw(WallTime now) const {
+  return uplink_.context().clock.known() && now < relays_->expires();
+}
+
 void Layers::choose(Instant now) {
   maintain_guards(uplink_.context().clock.at(now));
   Stems previous = std::exchange(stems_, {});
@@ -71,6 +81,7 @@ void Layers::choose(Instant now) {
 }
 
 void Layers::maintain_guards(WallTime now) {
+  if (!may_redraw(now)) return;
   Random& random = uplink_.context().random;
   maintain(pinned_.guards, kGuardRules, *relays_, now, random, [&] {
     return relays_->draw(random, [&](const Relay& relay) {
@@ -83,6 +94,7 @@ void Layers::maintain_guards(WallTime now) {
 }
 
 void Layers::maintain_middles(const Relay& guard, WallTime now) {
+  if (!may_redraw(now)) return;
   Random& random = uplink_.context().random;
   Sample& sample = pinned_.middles[guard.listing.identity];
   const auto unused = [&](const Relay& relay) {

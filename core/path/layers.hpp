@@ -38,9 +38,19 @@ class Layers {
   [[nodiscard]] std::uint64_t generation() const { return generation_; }
 
   [[nodiscard]] const PinnedRelays& pinned() const { return pinned_; }
-  Sample& outers_of(const VerifyKey& service) { return pinned_.outers[service]; }
+  [[nodiscard]] bool may_redraw(WallTime now) const;
+  Sample& outers_of(const VerifyKey& service) {
+    ++outer_reviews_;
+    return pinned_.outers[service];
+  }
+  // Changes whenever pinned() may have.
+  [[nodiscard]] std::uint64_t draws() const { return generation_ + outer_reviews_; }
   // Each new set of outers is a chance for a hostile one to see a middle, so they are rationed.
   TokenBucket& outer_sets() { return outer_sets_; }
+
+  // How long this node's own loop probes take, leaning to the slow ones. No peer has a say in it.
+  [[nodiscard]] std::optional<Duration> loop_time() const { return loop_time_; }
+  void on_loop(Duration time);
 
   // Probes have found a path dead, and the cause may be a descriptor that is out of date.
   void report_trouble() { troubled_ = true; }
@@ -66,9 +76,11 @@ class Layers {
   std::vector<std::shared_ptr<Stem>> short_stems_;
   std::vector<std::shared_ptr<Stem>> long_stems_;
   std::uint64_t generation_ = 0;
+  std::uint64_t outer_reviews_ = 0;
   std::uint64_t fingerprint_ = 0;
   Instant next_review_ = kLongAgo;
   TokenBucket outer_sets_{0.5, 64};
+  std::optional<Duration> loop_time_;
   bool troubled_ = false;
 };
 

@@ -16,6 +16,11 @@ Prober::Prober(Tree& tree, KeyRing& keys)
                                            return on_echo(now, echo);
                                          }} {}
 
+// Echoes that can no longer arrive are no evidence, or a peer could condemn a stem by closing its session.
+Prober::~Prober() {
+  for (const Outstanding& probe : outstanding_) probe.out->abandon_round();
+}
+
 void Prober::suspect(Instant now, const Branch& branch, Duration round_trip) {
   if (!branch.reachable()) return;
   branch.health->suspect(now);
@@ -44,7 +49,9 @@ Instant Prober::serve(Instant now, const Stretch& stretch, Duration round_trip) 
   }
   if (now < health.deadline()) return health.deadline();
   const bool was_down = health.down_since().has_value();
-  const Duration timeout = std::max<Duration>(300ms, round_trip * 3 / 2);
+  // The round trip is the peer's word, so it may lengthen the wait but never shorten it.
+  const Duration timeout =
+      std::max<Duration>({300ms, 3 * tree_.layers().loop_time().value_or(500ms), round_trip * 3 / 2});
   if (health.take_probe(now, timeout)) {
     if (was_down) tree_.layers().report_trouble();
     send(now, stretch, way_back(now, stretch, round_trip), timeout);
@@ -55,12 +62,12 @@ Instant Prober::serve(Instant now, const Stretch& stretch, Duration round_trip) 
 }
 
 Prober::Stretch Prober::way_back(Instant now, const Stretch& out, Duration round_trip) const {
-  const bool whole_branch = out.relays.size() > out.stem->relays.size();
+  // A loop from one middle to another would introduce them to each other.
+  if (out.relays.size() == out.stem->relays.size()) return out;
   Stretch best = out;
   for (const Branch& branch : tree_.branches()) {
     if (!branch.works()) continue;
-    const Stretch other = whole_branch ? Stretch{branch.stem.get(), branch.relays, branch.health}
-                                       : Stretch{branch.stem.get(), branch.stem->relays, branch.stem->health};
+    const Stretch other{branch.stem.get(), branch.relays, branch.health};
     if (other.health == out.health) continue;
     if (best.health == out.health || other.health->last_heard() > best.health->last_heard()) best = other;
   }
@@ -74,7 +81,7 @@ void Prober::send(Instant now, const Stretch& out, const Stretch& back, Duration
   const auto tail = keys_.hops(now, Section::kTail, Path{back.relays}, Lifetime::kBrief);
   if (!head || !tail) return;
   if (outstanding_.size() == kMostOutstanding) outstanding_.pop_front();
-  outstanding_.push_back({next_number_, now + timeout, out.health, back.health});
+  outstanding_.push_back({next_number_, now, now + timeout, out.health, back.health});
   Payload payload{};
   SpanWriter{payload}.u64(next_number_++);
   const Tail address = mailbox_.issue(now, tail->hops(), back.stem->link->handle(), 0);
@@ -91,6 +98,7 @@ bool Prober::on_echo(Instant now, const Arrival& arrival) {
   }
   probe->out->on_echo(now, now <= probe->late_after);
   probe->back->on_traffic(now);
+  tree_.layers().on_loop(now - probe->sent);
   outstanding_.erase(probe);
   return true;
 }

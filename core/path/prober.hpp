@@ -10,6 +10,9 @@ namespace spindrift {
 class Prober {
  public:
   Prober(Tree& tree, KeyRing& keys);
+  Prober(const Prober&) = delete;
+  Prober& operator=(const Prober&) = delete;
+  ~Prober();
 
   // Starts a round on the branch and, unless traffic vouches for it, on its stem.
   void suspect(Instant now, const Branch& branch, Duration round_trip);
@@ -25,6 +28,7 @@ class Prober {
   };
   struct Outstanding {
     std::uint64_t number;
+    Instant sent;
     Instant late_after;
     std::shared_ptr<Health> out;
     std::shared_ptr<Health> back;

@@ -1,12 +1,16 @@
 #pragma once
 
 #include "core/path/address_book.hpp"
+#include "core/records/descriptor.hpp"
 
 namespace spindrift {
 
 // A client's Carrier: it also takes in the cells that come by the tails it issued, and has timers.
 class Route : public Carrier {
  public:
+  // Yields the current descriptor of a public peer, or null if there is none.
+  using PublicPeer = std::function<Descriptor::Ptr()>;
+
   void on_arrival(ArrivalHandler handler) { handler_ = std::move(handler); }
   virtual Instant poll(Instant now) = 0;
 

@@ -11,6 +11,8 @@ constexpr Duration kClientPatience = 1min;
 constexpr Duration kServicePatience = 15min;
 // With fewer working branches than this, outers whose stem is down move to another.
 constexpr std::size_t kFewBranches = 3;
+// But not to the first guard that is back after an outage, since their own is probably close behind.
+constexpr Duration kAfterOutage = 3s;
 
 Kinship kinship(const Stem& stem, const Relay& outer) {
   Kinship worst = Kinship::kNone;
@@ -36,13 +38,21 @@ void Tree::review(Instant now) {
   const bool settled =
       std::ranges::all_of(stems, [](const auto& s) { return s->link->up() || s->link->down_since(); });
   next_draw_ = kNever;
-  if (stems.empty() || (branches_.empty() && !settled)) return;
-  maintain_outers(now);
+  const Context& context = layers_.uplink().context();
+  const bool informed = layers_.may_redraw(context.clock.at(now));
+  if (stems.empty() || (branches_.empty() && !(settled && informed))) return;
+  if (informed) maintain_outers(now);
   match_branches_to_outers();
-  hang_orphans(false);
+  for (Branch& branch : branches_) {
+    if (branch.home && (branch.home->works() || !branch.home->chosen)) {
+      const std::shared_ptr<Stem> home = std::exchange(branch.home, nullptr);
+      if (home->chosen) branch.stem = home;
+    }
+  }
+  hang_orphans(now, false);
   for (Branch& branch : branches_) rebuild(branch);
   if (static_cast<std::size_t>(std::ranges::count_if(branches_, &Branch::works)) < kFewBranches) {
-    hang_orphans(true);
+    hang_orphans(now, true);
     for (Branch& branch : branches_) {
       // Relays seldom die alone.
       if (rebuild(branch)) *branch.health = Health::unproven(now);
@@ -65,9 +75,13 @@ void Tree::review(Instant now) {
 void Tree::maintain_outers(Instant now) {
   Context& context = layers_.uplink().context();
   Sample& sample = outers();
-  if (sample.empty() && !service_ && !layers_.outer_sets().take(now)) {
-    next_draw_ = layers_.outer_sets().ready_at();
-    return;
+  if (sample.empty() && !service_) {
+    TokenBucket& sets = layers_.outer_sets();
+    if (!sets.has(now, 1 + sets_to_leave_)) {
+      next_draw_ = sets.ready_at(1 + sets_to_leave_);
+      return;
+    }
+    sets.take(now);
   }
   const Duration patience = service_ ? kServicePatience : kClientPatience;
   std::optional<VerifyKey> retired;
@@ -102,7 +116,7 @@ void Tree::match_branches_to_outers() {
   }
 }
 
-void Tree::hang_orphans(bool urgent) {
+void Tree::hang_orphans(Instant now, bool urgent) {
   const auto& stems = layers_.stems(with_middles_);
   const auto cost = [&](const Relay& outer, const std::shared_ptr<Stem>& stem) {
     const auto same_guard = [&](const Branch& branch) {
@@ -127,8 +141,13 @@ void Tree::hang_orphans(bool urgent) {
     std::shared_ptr<Stem> best;
     for (const auto& stem : stems) {
       if (!stem->works() || kinship(*stem, *outer) > allowed) continue;
+      if (const Instant steady = stem->link->recovered_at() + kAfterOutage; placed && now < steady) {
+        next_draw_ = std::min(next_draw_, steady);
+        continue;
+      }
       if (!best || cost(*outer, stem) < cost(*outer, best)) best = stem;
     }
+    if (best && placed && !branch.home) branch.home = branch.stem;
     if (best || !placed) branch.stem = best;
   }
 }

@@ -7,6 +7,7 @@ namespace spindrift {
 struct Branch {
   VerifyKey outer{};
   std::shared_ptr<Stem> stem;  // Null while the outer has nowhere to hang.
+  std::shared_ptr<Stem> home;  // Where it goes back to, after hanging elsewhere in an emergency.
   std::vector<Relay> relays;   // From the guard outward; empty if the branch cannot be built.
   Handle handle{};
   std::shared_ptr<Health> health = std::make_shared<Health>();
@@ -16,8 +17,8 @@ struct Branch {
   [[nodiscard]] bool works() const { return reachable() && stem->works() && !health->down_since(); }
 };
 
-// A set of outers, each hung behind one stem so that it only ever sees one inward neighbour. A client has a
-// tree for each session; a service has one, kept on disk, for all of its own.
+// A set of outers, each hung behind one stem so that it sees one inward neighbour while that works. A client
+// has a tree for each session; a service has one, kept on disk, for all of its own.
 class Tree {
  public:
   static constexpr std::size_t kOuters = 8;
@@ -25,6 +26,8 @@ class Tree {
   Tree(Layers& layers, bool with_middles, std::optional<VerifyKey> service = std::nullopt)
       : layers_{layers}, with_middles_{with_middles}, service_{service} {}
 
+  // For a tree that may wait, so that it cannot use up the ration of those that should not.
+  void leave_sets(double count) { sets_to_leave_ = count; }
   Instant poll(Instant now);
 
   [[nodiscard]] Layers& layers() const { return layers_; }
@@ -43,7 +46,7 @@ class Tree {
   void review(Instant now);
   void maintain_outers(Instant now);
   void match_branches_to_outers();
-  void hang_orphans(bool urgent);
+  void hang_orphans(Instant now, bool urgent);
   // Returns true if it is no longer the path that it was.
   bool rebuild(Branch& branch);
   [[nodiscard]] std::uint64_t down_mask() const;
@@ -52,6 +55,7 @@ class Tree {
   bool with_middles_;
   std::optional<VerifyKey> service_;
   Sample own_outers_;
+  double sets_to_leave_ = 0;
   std::vector<Branch> branches_;
   bool ready_ = false;
   std::uint64_t generation_ = 0;

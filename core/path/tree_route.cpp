@@ -30,10 +30,9 @@ std::optional<KeyedHops> TreeRoute::hops(Instant now, Section section, const Bra
                                          Lifetime lifetime) {
   Path path{branch.relays};
   if (Random& random = uplink_.context().random; random.chance(extra_hop_chance_)) {
-    const Relay* extra = tree_->layers().relays().draw(random, [&](const Relay& relay) {
-      return std::ranges::all_of(branch.relays,
-                                 [&](const Relay& r) { return kinship(r, relay) == Kinship::kNone; });
-    });
+    // The peer sees this relay, so avoiding the guard and the middle here would reveal them by their absence.
+    const Relay* extra = tree_->layers().relays().draw(
+        random, [&](const Relay& relay) { return kinship(branch.relays.back(), relay) == Kinship::kNone; });
     if (extra != nullptr) path.add(*extra->descriptor);
   }
   return keys_.hops(now, section, path, lifetime);
@@ -101,6 +100,7 @@ void TreeRoute::check_quietest(Instant now) {
 
 Instant TreeRoute::poll(Instant now) {
   const Instant next = tree_->poll(now);
+  if (!tree_->layers().loop_time() && !std::exchange(calibrated_, ready())) check_quietest(now);
   look_for_suspects(now);
   return std::min(next, prober_.poll(now, expected_round_trip()));
 }

@@ -10,9 +10,6 @@ namespace spindrift {
 // One session's use of a tree: each cell that it sends, and each tail that it issues, takes a random branch.
 class TreeRoute final : public Route {
  public:
-  // Yields the current descriptor of a public peer, or null if there is none.
-  using PublicPeer = std::function<Descriptor::Ptr()>;
-
   struct Traffic {
     std::uint64_t sent = 0;
     std::uint64_t received = 0;
@@ -61,6 +58,7 @@ class TreeRoute final : public Route {
   std::uint64_t received_ = 0;
   std::array<std::uint64_t, Tree::kOuters> received_when_heard_{};
   Instant next_adjustment_ = kLongAgo;
+  bool calibrated_ = false;
 };
 
 }  // namespace spindrift

@@ -29,17 +29,21 @@ void Uplink::receive(Instant now, const Endpoint& from, ByteView bytes) {
     context_.drops.count(Drop::kWrongSize);
     return;
   }
-  // The newest first: another relay may have taken over the address of an older one.
-  const auto link =
-      std::find_if(links_.rbegin(), links_.rend(), [&](const auto& l) { return l->is_at(from); });
-  if (link == links_.rend()) {
-    context_.drops.count(Drop::kBadLink);
-    return;
-  }
-  if (std::optional<Datagram> datagram = (*link)->receive(now, from, bytes)) {
+  bool expected = false;
+  // Any relay can publish another's address, so each link there gets its look.
+  for (std::size_t i = 0; i < links_.size(); ++i) {
+    Attachment& link = *links_[i];
+    if (!link.is_at(from)) continue;
+    expected = true;
+    const bool was_down = link.down_since().has_value();
+    std::optional<Datagram> datagram = link.receive(now, from, bytes);
+    // If the outage was ours, the other guards are back too.
+    if (was_down && link.up()) recheck(now);
+    if (!datagram) continue;
     ++cells_received_;
-    book_.receive(now, CellView{*datagram});
+    return book_.receive(now, CellView{*datagram});
   }
+  if (!expected) context_.drops.count(Drop::kBadLink);
 }
 
 Instant Uplink::poll(Instant now) {

@@ -43,7 +43,13 @@ std::size_t Supply::lacking() const {
 
 std::size_t Supply::owed() const {
   if (carrier_.kind() == Carrier::Kind::kAtPublic) return 0;
-  return std::max(in_flight_, std::min(peer_lacks_, TailStock::kMostTails)) - in_flight_;
+  const std::size_t unmet = std::max(in_flight_, std::min(peer_lacks_, TailStock::kMostTails)) - in_flight_;
+  return carrier_.kind() == Carrier::Kind::kToPublic ? std::min(unmet, earned_) : unmet;
+}
+
+void Supply::on_sent(const SentPacket& packet) {
+  in_flight_ += packet.tails;
+  earned_ -= std::min<std::size_t>(earned_, packet.tails);
 }
 
 void Supply::write(Instant now, std::size_t count, Draft& draft) {

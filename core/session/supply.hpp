@@ -27,7 +27,8 @@ class Supply {
   // Adds as many of `count` tails as fit.
   void write(Instant now, std::size_t count, Draft& draft);
   void on_left_flight(const SentPacket& packet) { in_flight_ -= packet.tails; }
-  void on_sent(const SentPacket& packet) { in_flight_ += packet.tails; }
+  void on_sent(const SentPacket& packet);
+  void on_tail_spent() { earned_ = std::min(earned_ + kTailsPerCell, TailStock::kMostTails); }
 
  private:
   Carrier& carrier_;
@@ -37,6 +38,9 @@ class Supply {
   bool active_ = true;
   std::size_t peer_lacks_ = 0;
   std::size_t in_flight_ = 0;
+  // A hidden peer pays a tail for every cell of supply. A public one pays nothing, so it gets only what it
+  // earns by using tails up; otherwise it could make us flood.
+  std::size_t earned_ = 16 * kTailsPerCell;
 };
 
 }  // namespace spindrift

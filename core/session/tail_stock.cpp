@@ -48,15 +48,14 @@ std::optional<Tail> TailStock::take(WallTime now, bool urgent) {
   return std::nullopt;
 }
 
-void TailStock::distrust(PacketNumber before) {
-  if (before <= trusted_from_) return;
-  trusted_from_ = before;
-  const auto suspect = [&](const Held& held) { return held.came_in < before; };
-  move_if(ageing_, doubtful_, suspect);
-  move_if(fresh_, doubtful_, suspect);
+bool TailStock::distrust(PacketNumber before) {
+  return std::exchange(trusted_from_, std::max(trusted_from_, before)) < before;
 }
 
 void TailStock::sweep(WallTime now) {
+  const auto suspect = [&](const Held& held) { return held.came_in < trusted_from_; };
+  move_if(ageing_, doubtful_, suspect);
+  move_if(fresh_, doubtful_, suspect);
   move_if(fresh_, ageing_, [&](const Held& held) { return !held.tail.lasts(now, kFreshLife); });
   for (std::deque<Held>* queue : {&ageing_, &doubtful_}) {
     const auto spent = [&](const Held& held) { return !held.tail.lasts(now, kLeastLife); };

@@ -18,8 +18,9 @@ class TailStock {
   void add(WallTime now, ByteView encoded, PacketNumber came_in);
   // `urgent` takes the newest, which is the likeliest to work. Otherwise those nearest to expiry go first.
   std::optional<Tail> take(WallTime now, bool urgent);
-  // Keeps the tails that came before this packet only as a last resort.
-  void distrust(PacketNumber before);
+  // From the next sweep on, the tails that came before this packet are only a last resort. Returns false if
+  // that is no news.
+  bool distrust(PacketNumber before);
   void sweep(WallTime now);
 
   [[nodiscard]] std::size_t size() const { return fresh_.size() + ageing_.size() + doubtful_.size(); }

@@ -17,6 +17,8 @@ constexpr unsigned kMostSupplyCredit = 512;
 constexpr double kLossWorthTwoCopies = 0.025;
 constexpr Duration kActiveFor = 3s;
 constexpr Duration kSweepInterval = 2s;
+// A sweep reads the whole stock, so the peer must not be able to ask for one with every cell.
+constexpr Duration kLeastSweepGap = 200ms;
 constexpr Duration kLongestAskGap = 30s;
 // An acknowledgement names a block of 64 packets in 32 bits.
 constexpr PacketNumber kMostPackets = PacketNumber{1} << 38U;
@@ -89,6 +91,7 @@ bool Transport::receive(Instant now, Payload& payload, BranchIndex branch) {
   }
   if (kept) {
     acks_.record(now, *number, wants_ack);
+    supply_.on_tail_spent();
     supply_credit_ = std::min(supply_credit_ + 1, kMostSupplyCredit);
   } else {
     context_.drops.count(Drop::kOverLimit);
@@ -119,7 +122,10 @@ bool Transport::apply(Instant now, PacketNumber number, const Frame& frame, Bran
                         },
                         [&](const CreditFrame& credit) { streams_.receive(credit); },
                         [&](const ResetFrame& reset) { streams_.receive(reset); },
-                        [&](const DistrustFrame& distrust) { supply_.stock().distrust(distrust.before); },
+                        [&](const DistrustFrame& distrust) {
+                          if (!supply_.stock().distrust(std::min(distrust.before, number))) return;
+                          next_sweep_ = std::min(next_sweep_, last_sweep_ + kLeastSweepGap);
+                        },
                         [&](const CloseFrame&) { closed_ = true; }, [](const PingFrame&) {},
                         [](const ResumeFrame&) {}},
              frame);
@@ -170,6 +176,7 @@ Instant Transport::poll(Instant now) {
   if (!cipher_ || closed_) return kNever;
   if (now >= next_sweep_) {
     supply_.stock().sweep(context_.clock.at(now));
+    last_sweep_ = now;
     next_sweep_ = now + kSweepInterval;
   }
   notice_breakage(now);
@@ -183,7 +190,7 @@ Instant Transport::poll(Instant now) {
   while (send_next(now)) {
   }
   if (recovery_.next_number() >= kMostPackets - Recovery::kMostRecords) close(now);
-  return deadline();
+  return closed_ ? kNever : deadline();
 }
 
 void Transport::notice_breakage(Instant now) {
@@ -242,7 +249,11 @@ bool Transport::send_next(Instant now) {
   const Plan wanted = plan(now);
   if (!wanted.probe && !wanted.supply && !wanted.data && !wanted.ask && !wanted.ack) return false;
   const std::optional<Tail> tail = supply_.take(now, context_.clock.at(now), wanted.probe);
-  if (!tail) return false;
+  if (!tail) {
+    // A public peer's tails run out only if its keys have become unusable.
+    closed_ = carrier_.kind() == Carrier::Kind::kToPublic;
+    return false;
+  }
   if (wanted.probe) --probes_due_;
   if (wanted.supply) supply_credit_ -= std::min(supply_credit_, kPacketsPerSupply);
   if (wanted.ask) {

@@ -41,6 +41,9 @@ class Transport final : Recovery::Listener {
 
   [[nodiscard]] bool closed() const { return closed_; }
   [[nodiscard]] Instant last_heard() const { return last_heard_; }
+  [[nodiscard]] Instant last_data() const { return last_data_; }
+  // Since when nothing that is in flight has been acknowledged.
+  [[nodiscard]] Instant waiting_since() const { return recovery_.waiting_since(); }
   // From when on the peer counts as out of reach by the tails in stock, unless it is heard first.
   [[nodiscard]] Instant stalls_at() const;
   [[nodiscard]] Duration round_trip() const { return recovery_.round_trip(); }
@@ -92,6 +95,7 @@ class Transport final : Recovery::Listener {
   PacketNumber highest_received_ = 0;
   Instant last_heard_ = kLongAgo;
   Instant last_data_ = kLongAgo;
+  Instant last_sweep_ = kLongAgo;
   Instant next_sweep_{};
   Instant next_ask_{};
   Duration ask_gap_{};

@@ -12,6 +12,7 @@
 #include "core/runtime/daemon/status.hpp"
 #include "core/runtime/files.hpp"
 #include "core/runtime/log.hpp"
+#include "core/runtime/scheduling.hpp"
 #include "core/runtime/udp_socket.hpp"
 #include "relay/directory/sqlite_store.hpp"
 #include "relay/relay_node.hpp"
@@ -139,6 +140,7 @@ void run_relay(const RelayConfig& config) {
   ChaChaRandom random;
   const IdentitySeed seed = identity_of(config, random);
   check_role(config, network, Identity{seed}.public_part());
+  prefer_batches();
   RelayDaemon{config, std::move(network), seed, random}.run();
 }
 

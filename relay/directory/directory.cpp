@@ -64,11 +64,9 @@ std::optional<Reply> Directory::handle(const Asker& asker, const RegisterRequest
                                    : std::min(request.capacity_kbit, RelayRegistry::kMostWeight);
   if (registry_.is_reachable(*descriptor)) return Reply{admit(asker.wall, descriptor, weight)};
 
-  // One test at a time for a key or an address, so that an answer can only vouch for what was asked.
+  // One test at a time for a key, so that an answer can only vouch for the address that was asked about.
   const Endpoint& address = descriptor->addresses.front();
-  const auto clashes = [&](const Test& test) {
-    return test.descriptor->identity == descriptor->identity || test.link->is_at(address);
-  };
+  const auto clashes = [&](const Test& test) { return test.descriptor->identity == descriptor->identity; };
   if (tests_.size() >= kMostTests || std::ranges::any_of(tests_, clashes)) return Reply{Status::kFull};
   uplink_.poll(asker.now);  // Lets go of any attachment left from an earlier test.
   tests_.push_back({asker.ticket, asker.now + kTestTimeout, descriptor, weight,

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
@@ -45,9 +46,11 @@ def _one_run(overlay: Overlay) -> Json:
         }
 
 
-def _measure(overlay: Overlay, settings: Settings) -> Json:
+def _measure(overlay: Overlay, settings: Settings, halfway: Callable[[], None] = lambda: None) -> Json:
     idle = _largest_relay_mb(overlay)
-    result = medians([_one_run(overlay) for _ in range(settings.runs)])
+    runs = [_one_run(overlay) for _ in range(settings.runs // 2)]
+    halfway()
+    result = medians(runs + [_one_run(overlay) for _ in range(settings.runs - len(runs))])
     with Download(overlay.dial()) as download:
         result["sustained_mbit_s"] = goodput(download, SUSTAINED_S)
         result["intact"] &= download.intact
@@ -79,10 +82,7 @@ def _outside_baseline(script: Path, attempts: int = 2) -> Json:
     return {ours: figures[theirs]["median"] for ours, theirs in names.items()}
 
 
-def run(settings: Settings, report: Report) -> None:
-    progress("onion: Spindrift")
-    with report.section("onion") as result, scratch_lab(Options()) as lab:
-        result |= _measure(Spindrift(lab), settings)
+def _measure_tor(settings: Settings, report: Report) -> None:
     if not settings.peers:
         return
     progress("onion: Tor")
@@ -94,4 +94,12 @@ def run(settings: Settings, report: Report) -> None:
         else:
             with tor.tor_network(Options()) as network:
                 result |= _measure(network, settings) | {"measured_by": "the lab"}
-    report.compare("onion")
+
+
+def run(settings: Settings, report: Report) -> None:
+    progress("onion: Spindrift")
+    with report.section("onion") as result, scratch_lab(Options()) as lab:
+        # A shared machine's speed drifts from minute to minute, so our runs stand on both sides of Tor's.
+        result |= _measure(Spindrift(lab), settings, lambda: _measure_tor(settings, report))
+    if settings.peers:
+        report.compare("onion")

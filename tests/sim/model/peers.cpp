@@ -12,7 +12,9 @@ constexpr std::uint64_t kSegmentSize = 16'000;
 constexpr std::uint64_t kSocketBuffer = 4 << 20;
 
 // The size of a bare TCP segment.
-Bytes message(Message type, FlowId flow, std::uint64_t value) { return Writer{}.u8(type).u64(flow).u64(value).u32(0).finish(); }
+Bytes message(Message type, FlowId flow, std::uint64_t value) {
+  return Writer{}.u8(type).u64(flow).u64(value).u32(0).finish();
+}
 
 std::uint8_t byte_at(std::uint64_t offset) { return static_cast<std::uint8_t>(offset * 2654435761U >> 16U); }
 
@@ -26,9 +28,11 @@ SimPeer::SimPeer(RelayNetwork& relays, const Profile& profile)
 
 void SimPeer::restart_overlay() {
   PinnedRelays pinned = overlay ? overlay->layers().pinned() : PinnedRelays{};
+  const Bytes snapshot = overlay ? overlay->view().snapshot() : Bytes{};
   overlay.reset();
   context = std::make_unique<Context>(Context{world.random()});
-  overlay = std::make_unique<Overlay>(*context, network_, profile_, std::move(pinned), host.socket(++port_));
+  overlay = std::make_unique<Overlay>(*context, network_, profile_, std::move(pinned), host.socket(++port_),
+                                      snapshot);
   host.wake();
 }
 
@@ -96,7 +100,8 @@ void SimService::on_left(VisitorId visitor) {
 }
 
 void Visit::open(Resolver& resolver, const Lease& lease) {
-  call = std::make_unique<Call>(*client_.overlay, resolver, lease.claim.identity, [this](ByteView packet) { on_packet(packet); });
+  call = std::make_unique<Call>(client_.world.now(), *client_.overlay, resolver, lease.claim.identity,
+                                [this](ByteView packet) { on_packet(packet); });
   for (const auto& [flow, packet] : unsent_) call->transport().send_ordered(flow, packet);
 }
 
@@ -106,7 +111,9 @@ Visit::Download& Visit::download(std::uint64_t size) {
   return downloads[flow] = {.last_progress = client_.world.now()};
 }
 
-void Visit::send_echo() { send(kEchoFlow, message(kEcho, kEchoFlow, client_.world.now().time_since_epoch().count())); }
+void Visit::send_echo() {
+  send(kEchoFlow, message(kEcho, kEchoFlow, client_.world.now().time_since_epoch().count()));
+}
 
 void Visit::send(FlowId flow, Bytes packet) {
   if (call) {
@@ -129,7 +136,8 @@ void Visit::on_packet(ByteView packet) {
   if (type != kData) return;
   Download& download = downloads.at(flow);
   download.intact = download.intact && value == download.received;
-  for (const std::uint8_t byte : in.rest()) download.intact = byte == byte_at(download.received++) && download.intact;
+  for (const std::uint8_t byte : in.rest())
+    download.intact = byte == byte_at(download.received++) && download.intact;
   download.longest_stall = std::max(download.longest_stall, now - std::exchange(download.last_progress, now));
   send(flow, message(kAck, flow, download.received));
 }

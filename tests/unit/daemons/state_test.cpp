@@ -20,10 +20,10 @@ constexpr std::string_view kRelaysFile =
     "aeaqcaibaeaqcaibaeaqcaibaeaqcaibaeaqcaibaeaqcaibaeaqcaibxjqngoaaagrrqxcqaaaacaibaeaqcaibaeaqcaib"
     "aeaqcaibaeaqcaibaeaqcaibaeaqcaibaebaeaqcaibaeaqcaibaeaqcaibaeaqcaibaeaqcaibaeaqcaibaean2mdjtqaab"
     "ummfyuaaaaaqscijbeeqscijbeeqscijbeeqscijbeeqscijbeeqscijbeeqscibambqgaydambqgaydambqgaydambqgayd"
-    "ambqgaydambqgaydambqdota2m4aaanddbofaaa";
+    "ambqgaydambqgaydambqdota2m4aaanddbofaacj3aej67xwerdj6omxbcawyd2azfdyqpec73gvxosdu7iket7wvi";
 constexpr std::string_view kNamesFile =
     "aeaacaqdaqcqmbyibefawdanbyhqaaaaahi6qyblunxczcg3up4jycgspf3ndurrgr4e64b3hvs7htzttvcdqyouukjtlkwo"
-    "mwgoquma47lww5pf553dfuvijuxgutnltoz5fgvu";
+    "mwgoquma47lww5pf553dfuvijuxgutnltoz5fgvuxbadcldbtr3dhs7732lhb5axzlapfxid77xyiff72shr2nvokmtq";
 constexpr std::string_view kIdentityOfKeyFile =
     "stkqpprvd4tfvt7lrefz5fobnoacqy5wkxvrbpaqmlkugdifms2aaizj36maiiebasya4f7a4jqlf6xwd5gywphzi2bu3ydje6wjq5q";
 constexpr std::string_view kFolderOfLab = "network-ee4gfxmdeshwzwll";
@@ -188,7 +188,10 @@ TEST(AddressPlan, KeepsServicesVisitorsAndItselfApart) {
   EXPECT_FALSE(plan.visitor_at(ipv6_of(key_of(1))));
   for (const bool ipv6 : {false, true}) {
     EXPECT_FALSE(plan.service_at(plan.own(ipv6)) || plan.visitor_at(plan.own(ipv6)));
-    for (const std::uint32_t number : {0U, plan.visitor_numbers() - 1}) {
+    for (const std::uint32_t number : {plan.first_visitor(0), Network{}.local_size() - 1}) {
+      const std::uint32_t service = number == plan.first_visitor(0) ? 0 : AddressPlan::kMostServices - 1;
+      EXPECT_TRUE(plan.visitors_of(service, ipv6).contains(plan.of_visitor(number, ipv6)));
+      EXPECT_FALSE(plan.visitors_of(1, ipv6).contains(plan.of_visitor(number, ipv6)));
       EXPECT_EQ(plan.visitor_at(plan.of_visitor(number, ipv6)), number);
       EXPECT_FALSE(plan.service_at(plan.of_visitor(number, ipv6)));
     }

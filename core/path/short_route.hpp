@@ -3,17 +3,17 @@
 #include "core/path/key_ring.hpp"
 #include "core/path/route.hpp"
 #include "core/path/uplink.hpp"
-#include "core/records/network.hpp"
 
 namespace spindrift {
 
-// Reaches an authority's directory over an attachment to the authority itself, which therefore sees this
-// node's address. It serves relays, and a client that does not yet know any relay.
-class DirectRoute final : public Route {
+// Reaches a directory over one attachment, for a node that cannot build a tree. The directory sees the guard
+// at its far end or, if the attachment is to the authority itself, this node's own address.
+class ShortRoute final : public Route {
  public:
-  // Slots need the time, so `on_time` is told the authority's as soon as the attachment gives it.
-  DirectRoute(Instant now, Uplink& uplink, const Authority& authority,
-              std::function<void(Instant, WallTime)> on_time);
+  // Slots need the time, so `on_time` is told the attachment's as soon as it has one. `directory` is null if
+  // the attachment is to the authority.
+  ShortRoute(Uplink& uplink, std::shared_ptr<Attachment> link, std::function<void(Instant, WallTime)> on_time,
+             PublicPeer directory = nullptr);
 
   [[nodiscard]] Kind kind() const override { return Kind::kToPublic; }
   [[nodiscard]] bool ready() const override { return link_->up() && handle_.has_value(); }
@@ -24,9 +24,12 @@ class DirectRoute final : public Route {
   Instant poll(Instant now) override;
 
  private:
+  std::optional<KeyedHops> hops(Instant now, Section section, Lifetime lifetime);
+
   Uplink& uplink_;
   std::shared_ptr<Attachment> link_;
   std::function<void(Instant, WallTime)> on_time_;
+  PublicPeer directory_;
   KeyRing keys_;
   Mailbox mailbox_;
   std::optional<Handle> handle_;

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace spindrift {
+
+// Asks the system not to interrupt other programs whenever this one has input. On a busy machine datagrams
+// then gather into runs, which cost less each; on an idle one nothing changes. A refusal is harmless.
+void prefer_batches();
+
+}  // namespace spindrift
