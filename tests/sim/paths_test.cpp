@@ -54,7 +54,9 @@ TEST(Paths, ATreeHasTwoGuardsFourMiddlesAndEightOutersAndNoRelayTwiceOnABranch) 
 TEST(Paths, AClientDrawsOutersForEachSessionAndAServiceKeepsItsOwnAcrossARestart) {
   Pair pair{2, large_network()};
   const std::set<VerifyKey> first = outers_of(pair.visit->call->route().tree());
-  pair.visit = &pair.alice.visit(pair.bob.name);
+  SimService carol{pair.relays, "carol.anon"};
+  ASSERT_TRUE(pair.world.run_until([&] { return carol.published(); }, 30s));
+  pair.visit = &pair.alice.visit(carol.name);
   ASSERT_TRUE(pair.echo());
   EXPECT_NE(outers_of(pair.visit->call->route().tree()), first);
 
@@ -64,6 +66,40 @@ TEST(Paths, AClientDrawsOutersForEachSessionAndAServiceKeepsItsOwnAcrossARestart
   ASSERT_TRUE(pair.world.run_until([&] { return pair.bob.published(); }, 30s));
   EXPECT_EQ(pair.bob.overlay->layers().pinned(), pinned);
   EXPECT_EQ(outers_of(pair.bob.service->door().tree()), outers);
+}
+
+TEST(Paths, AServiceThatHangsUpIsCalledAgainOverTheSameOutersForAWhile) {
+  Pair pair{2};
+  const std::set<VerifyKey> first = outers_of(pair.visit->call->route().tree());
+  for (const Duration wait : {Duration{1s}, Duration{6min}}) {
+    pair.bob.service->close(pair.world.now());
+    pair.world.run_for(wait);
+    ASSERT_TRUE(pair.visit->call->over());
+    pair.visit = &pair.alice.visit(pair.bob.name);
+    ASSERT_TRUE(pair.echo());
+    EXPECT_EQ(outers_of(pair.visit->call->route().tree()) == first, wait < 5min);
+  }
+}
+
+TEST(Paths, OnlyANodesFirstStartShowsItToAnAuthority) {
+  World world{1, {}};
+  RelayNetwork relays{world, {.relays = 6}};
+  SimService bob{relays, "bob.anon"};
+  std::size_t contacts = 0;
+  world.tap = [&](const Host& from, const Endpoint& to, ByteView) {
+    if (&from == &bob.host && to == relays.authority.endpoint()) ++contacts;
+  };
+  ASSERT_TRUE(world.run_until([&] { return bob.published(); }, 30s));
+  EXPECT_GT(std::exchange(contacts, 0), 0U);
+  // The list on disk is current the first time, and stale the second.
+  for (const Duration off : {Duration{1min}, Duration{70min}}) {
+    bob.host.asleep = true;
+    world.run_for(off);
+    bob.host.asleep = false;
+    bob.restart();
+    EXPECT_TRUE(world.run_until([&] { return bob.published(); }, 10s));
+    EXPECT_EQ(contacts, 0U);
+  }
 }
 
 TEST(Paths, AnOutageChangesNoPinnedRelayAndShowsTheClientToNoMoreThanItsSample) {

@@ -149,7 +149,7 @@ TEST(ClientConfig, RefusesWithLineAndCause) {
                    {"- name: a.anon\n  ports: 80/sctp", 4, "not a port"},
                    {"- name: a.anon\n  ping: maybe", 4, "true or false"},
                    {"- {name: a.anon, ports: 1}\n- {name: A.anon, ports: 2}", 4, "listed twice"},
-                   {many, 67, "too many services"}});
+                   {many, 66, "too many services"}});
 }
 
 TEST(RelayConfig, HasDefaults) {
