@@ -48,7 +48,9 @@ class ReplayFilter {
   static constexpr std::size_t kLeastLines = 256;
 
   Generation& generation_of(Step expiry) { return generations_[expiry & 15]; }
-  static std::size_t line_of(const Place& place, std::size_t lines) { return (place.index[1] >> 32U) * lines >> 32U; }
+  static std::size_t line_of(const Place& place, std::size_t lines) {
+    return (place.index[1] >> 32U) * lines >> 32U;
+  }
   bool grow(Generation& generation);
 
   Aes128 index_key_;

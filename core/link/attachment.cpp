@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kMostWaitingHalves = 64;
 constexpr unsigned kPingsBeforeDown = 3;
 constexpr unsigned kAttemptsBeforeDown = 3;
-constexpr Duration kLeastPingGap = 200ms;
+constexpr Duration kLeastPingGap = 150ms;
 
 Duration attempt_gap(unsigned attempts) {
   if (attempts < 5) return attempts * 500ms;
@@ -67,7 +67,7 @@ void Attachment::send(Instant now, CellView cell) {
   transmit(address_, split_, cell);
   last_sent_ = now;
   // The answer to a cell may take a whole trip across the network, or come by the other guard.
-  if (next_ping_ == kNever) next_ping_ = now + 400ms + 2 * round_trip_;
+  if (next_ping_ == kNever) next_ping_ = now + 300ms + 2 * round_trip_;
 }
 
 Instant Attachment::poll(Instant now) {

@@ -26,9 +26,11 @@ class Call {
  private:
   Resolver& resolver_;
   VerifyKey service_;
+  std::shared_ptr<Tree> tree_;
   TreeRoute route_;
   Session session_;
   Instant trying_since_ = kNever;
+  Instant last_tail_ = kLongAgo;
   bool gave_up_ = false;
 };
 

@@ -42,18 +42,21 @@ void Resolver::resolve(Instant now, Subject subject, Done done) {
   pending->waiters.push_back(std::move(done));
 }
 
-std::shared_ptr<Tree> Resolver::tree_for(Instant now, const VerifyKey& service, Purpose purpose) {
-  RecentTree& recent = recent_trees_[{service, purpose}];
+std::shared_ptr<Tree> Resolver::tree_for(Instant now, const VerifyKey& service) {
+  RecentTree& recent = recent_trees_[service];
   if (!recent.tree || now >= recent.until) recent = {overlay_.new_tree(), now + kTreeLife};
   return recent.tree;
 }
 
-std::optional<Tail> Resolver::take_tail(Instant now, const VerifyKey& service) {
+std::optional<Tail> Resolver::take_tail(Instant now, const VerifyKey& service,
+                                        const std::shared_ptr<Tree>& tree, Instant since) {
   const auto found = known_.find(service);
   if (found != known_.end()) {
     Known& known = found->second;
     const WallTime wall = overlay_.context().clock.at(now);
-    std::erase_if(known.tails, [&](const Tail& tail) { return !tail.lasts(wall, kLeastTailLife); });
+    std::erase_if(known.tails, [&](const Tail& tail) {
+      return known.fetched < since || !tail.lasts(wall, kLeastTailLife);
+    });
     if (!known.tails.empty()) {
       const Tail tail = known.tails.back();
       known.tails.pop_back();
@@ -61,7 +64,7 @@ std::optional<Tail> Resolver::take_tail(Instant now, const VerifyKey& service) {
     }
     if (now < known.next_fetch) return std::nullopt;
   }
-  look_up(now, service, tree_for(now, service, Purpose::kFetch));
+  look_up(now, service, tree);
   return std::nullopt;
 }
 

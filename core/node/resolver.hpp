@@ -23,12 +23,13 @@ class Resolver {
 
   // `done` is called at once or inside poll(). A name may be in any case; an address is the network's own.
   void resolve(Instant now, Subject subject, Done done);
-  // The outers for a session with the service, or for fetching more of its tails. A service can force either
-  // at will, and each new set may show a middle to a hostile relay, so for a while it gets the same set.
-  enum class Purpose : std::uint8_t { kCall, kFetch };
-  std::shared_ptr<Tree> tree_for(Instant now, const VerifyKey& service, Purpose purpose);
-  // A published tail of the service, if one is at hand. If none is, more are fetched.
-  std::optional<Tail> take_tail(Instant now, const VerifyKey& service);
+  // The outers for a session with the service. It can force a new session at will, and each new set may show
+  // a middle to a hostile relay, so for a while it gets the same set.
+  std::shared_ptr<Tree> tree_for(Instant now, const VerifyKey& service);
+  // A published tail of the service that was fetched after `since`. If none is at hand, more are fetched over
+  // `tree`, the session's own: its probes know what works, and the tail ties the two together anyway.
+  std::optional<Tail> take_tail(Instant now, const VerifyKey& service, const std::shared_ptr<Tree>& tree,
+                                Instant since);
   Instant poll(Instant now);
 
   [[nodiscard]] const NamePins& pins() const { return pins_; }
@@ -67,7 +68,7 @@ class Resolver {
   // A name stands here only once it has been asked for and checked against its pin.
   std::map<Subject, VerifyKey> index_;
   std::map<Subject, LookUp> look_ups_;
-  std::map<std::pair<VerifyKey, Purpose>, RecentTree> recent_trees_;  // Bounded by the ration of outer sets.
+  std::map<VerifyKey, RecentTree> recent_trees_;  // Bounded by the ration of outer sets.
 };
 
 }  // namespace spindrift

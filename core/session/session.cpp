@@ -65,12 +65,16 @@ Session::Session(Instant now, Context& context, Carrier& carrier, const Opening&
 
 Instant Session::needs_introduction_at() const {
   if (!peer_ || !carrier_.ready()) return kNever;
-  return established_ ? std::max(next_introduction_, transport_->stalls_at()) : next_introduction_;
+  // If our paths have broken since, the last opening or its answer probably went that way.
+  const Instant next =
+      introductions_ > 0 && breakages_seen_ != carrier_.breakages() ? kLongAgo : next_introduction_;
+  return established_ ? std::max(next, transport_->stalls_at()) : next;
 }
 
 void Session::introduce(Instant now, const Tail& tail) {
   if (!peer_) return;
   if (introductions_ > 0) carrier_.on_silence(now);
+  breakages_seen_ = carrier_.breakages();
   next_introduction_ =
       now + std::min(kLongestIntroductionGap, kHandshakeTimeout * (2 + introductions_++) / 2);
 

@@ -72,6 +72,7 @@ class Session {
   std::optional<DhPublic> peer_;  // Only the initiator knows one.
   std::deque<Attempt> attempts_;
   unsigned introductions_ = 0;
+  std::uint64_t breakages_seen_ = 0;
   Instant next_introduction_ = kLongAgo;
 
   std::optional<Attempt> accepting_;

@@ -225,6 +225,11 @@ bool Transport::may_send_data() const {
   return has_data() && supply_.trusted() > (carrier_.kind() == Carrier::Kind::kAtPublic ? 0 : kReservedTails);
 }
 
+// Not by doubtful tails: what they lost would count as on its way, and hold back the supply that can arrive.
+bool Transport::may_supply() const {
+  return supply_.owed() >= kTailsPerCell && supply_.trusted() > 0 && may_send_control();
+}
+
 bool Transport::may_send_control() const {
   return supply_.available() > (carrier_.kind() == Carrier::Kind::kAtPublic ? 0 : 1);
 }
@@ -237,8 +242,7 @@ bool Transport::must_ask() const {
 Transport::Plan Transport::plan(Instant now) {
   const bool open = congestion_.allows(now, recovery_.in_flight());
   return {.probe = probes_due_ > 0,
-          .supply = (open || supply_credit_ >= kPacketsPerSupply) && supply_.owed() >= kTailsPerCell &&
-                    may_send_control(),
+          .supply = (open || supply_credit_ >= kPacketsPerSupply) && may_supply(),
           .data = open && may_send_data(),
           .ask = must_ask() && now >= next_ask_,
           .ack = now >= acks_.due() && may_send_control()};
@@ -327,7 +331,7 @@ Instant Transport::deadline() const {
   if (!carrier_.ready() || supply_.available() == 0) return next;
   if (may_send_control()) next = std::min(next, acks_.due());
   if (must_ask()) next = std::min(next, next_ask_);
-  if (may_send_data() || (supply_.owed() >= kTailsPerCell && may_send_control())) {
+  if (may_send_data() || may_supply()) {
     next = std::min(next, congestion_.next_send(recovery_.in_flight()));
   }
   return next;
@@ -336,7 +340,7 @@ Instant Transport::deadline() const {
 Instant Transport::stalls_at() const {
   const Instant waiting_since = supply_.available() == 0 ? last_heard_ : recovery_.waiting_since();
   if (waiting_since == kNever) return kNever;
-  return std::max(waiting_since, last_heard_) + std::max<Duration>(1500ms, 3 * recovery_.probe_timeout());
+  return std::max(waiting_since, last_heard_) + std::max<Duration>(1500ms, 2 * recovery_.probe_timeout());
 }
 
 std::size_t Transport::useful_window() const {

@@ -69,6 +69,7 @@ class Transport final : Recovery::Listener {
   void estimate_need(Instant now);
   [[nodiscard]] bool has_data() const;
   [[nodiscard]] bool may_send_data() const;
+  [[nodiscard]] bool may_supply() const;
   [[nodiscard]] bool may_send_control() const;
   [[nodiscard]] bool must_ask() const;
   Plan plan(Instant now);

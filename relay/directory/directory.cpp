@@ -86,7 +86,8 @@ std::optional<Reply> Directory::handle(const Asker& asker, const PublishRequest&
   if (!is_proof(request.proof, request.service, asker.binding)) return Reply{Status::kBadSignature};
   if (!leases_.find(asker.wall, request.service)) return Reply{Status::kNotFound};
   release_publisher(request.service);
-  if (waiting_services_.size() >= kMostWaiting || !shelf_.put(asker.wall, request))
+  const TailShelf::Order order{static_cast<std::uint64_t>(asker.ticket.session), asker.ticket.stream};
+  if (waiting_services_.size() >= kMostWaiting || !shelf_.put(asker.wall, request, order))
     return Reply{Status::kFull};
   if (request.replace || shelf_.runs_low(request.service)) return Reply{};
   waiting_services_.emplace(request.service,

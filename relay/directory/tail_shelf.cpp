@@ -2,11 +2,15 @@
 
 namespace spindrift {
 
-bool TailShelf::put(WallTime now, const PublishRequest& request) {
+bool TailShelf::put(WallTime now, const PublishRequest& request, Order order) {
   if (total_ + request.tails.size() > kMostTails) return false;
   Stock& stock = stocks_[request.service];
+  if (order.session == stock.replaced.session && order.position < stock.replaced.position) return true;
   total_ -= stock.tails.size();
-  if (request.replace) stock.tails.clear();
+  if (request.replace) {
+    stock.tails.clear();
+    stock.replaced = order;
+  }
   stock.tails.insert(stock.tails.end(), request.tails.begin(), request.tails.end());
   while (stock.tails.size() > kMostPerService) stock.tails.pop_front();
   total_ += stock.tails.size();

@@ -13,8 +13,14 @@ class TailShelf {
   static constexpr std::size_t kMostPerService = 2 * kMostTailsPublished;
   static constexpr std::size_t kMostTails = 500'000;
 
-  // Returns false if the shelf is full.
-  bool put(WallTime now, const PublishRequest& request);
+  // A request's place among those of its session.
+  struct Order {
+    std::uint64_t session;
+    std::uint64_t position;
+  };
+
+  // Returns false if the shelf is full. A request that a replacement has overtaken is ignored.
+  bool put(WallTime now, const PublishRequest& request, Order order = {});
   std::vector<Bytes> take(WallTime now, const VerifyKey& service);
   [[nodiscard]] bool runs_low(const VerifyKey& service) const;
   void forget_expired(WallTime now);
@@ -23,6 +29,7 @@ class TailShelf {
   struct Stock {
     std::deque<PublishedTail::Encoded> tails;
     std::size_t last_batch = 0;
+    Order replaced{};
   };
 
   void forget_expired(WallTime now, Stock& stock);

@@ -145,10 +145,17 @@ Figures failure_case(std::uint64_t seed) {
     if (victim.node) ++killed;
     victim.kill();
   }
+  const auto whole = [&](const Branch& branch) {
+    return std::ranges::all_of(branch.relays,
+                               [&](const Relay& hop) { return pair.relays.relay(hop.id()).node != nullptr; });
+  };
+  const auto branches_left = std::ranges::count_if(pair.visit->call->route().tree().branches(), whole) +
+                             std::ranges::count_if(pair.bob.service->door().tree().branches(), whole);
   pair.world.run_for(kWarmUp);
   const std::uint64_t before = download.received;
   pair.world.run_for(5s);
-  return {{"longest_stall_ms",
+  return {{"branches_left", branches_left},
+          {"longest_stall_ms",
            millis(std::max(download.longest_stall, pair.world.now() - download.last_progress))},
           {"goodput_after_mbit_s", mbit_per_second(download.received - before, 5s)},
           {"intact", download.intact ? 1 : 0}};

@@ -13,7 +13,9 @@ class SimPeer : public Node {
   SimPeer(RelayNetwork& relays, const Profile& profile);
 
   void receive(Instant now, std::uint16_t port, const Endpoint& from, MutableBytes datagram) override;
-  [[nodiscard]] bool connected() const { return overlay->progress(world.now()) == Overlay::Progress::kConnected; }
+  [[nodiscard]] bool connected() const {
+    return overlay->progress(world.now()) == Overlay::Progress::kConnected;
+  }
   [[nodiscard]] std::vector<RelayId> guards() const;
 
   World& world;
@@ -37,7 +39,9 @@ class SimService final : public SimPeer, Service::Host {
 
   void restart();
   Instant poll(Instant now) override;
-  [[nodiscard]] bool published() const { return service->publisher().state() == Publisher::State::kPublished; }
+  [[nodiscard]] bool published() const {
+    return service->publisher().state() == Publisher::State::kPublished;
+  }
   void greet_visitors();
 
   std::string name;

@@ -22,15 +22,16 @@ ForwarderOptions SimRelay::options() const { return {{endpoint()}, bits_per_seco
 
 void SimRelay::start(const Network& network) {
   node = std::make_unique<RelayNode>(world.random(), seed, network, options(),
-                                     RelayNode::Sockets{host.socket(kDefaultPort), host.socket(++own_port_)}, store_);
+                                     RelayNode::Sockets{host.socket(kDefaultPort), host.socket(++own_port_)},
+                                     store_);
   if (store_ != nullptr) node->set_authority_time(world.now(), true_time(world.now()));
   host.run(this);
 }
 
 void SimRelay::start_forwarder(const Network& network) {
   context_.clock.set(world.now(), true_time(world.now()));
-  lone_forwarder =
-      std::make_unique<Forwarder>(world.now(), context_, identity, network, options(), host.socket(kDefaultPort));
+  lone_forwarder = std::make_unique<Forwarder>(world.now(), context_, identity, network, options(),
+                                               host.socket(kDefaultPort));
   host.run(this);
 }
 
@@ -55,7 +56,9 @@ Instant SimRelay::poll(Instant now) { return lone_forwarder ? lone_forwarder->po
 RelayNetwork::RelayNetwork(World& world, const Options& options)
     : world{world},
       authority{world, 0, &store},
-      network{.name = "sim", .authorities = {{authority.identity.public_part(), {authority.endpoint()}}}, .puzzle_bits = 4} {
+      network{.name = "sim",
+              .authorities = {{authority.identity.public_part(), {authority.endpoint()}}},
+              .puzzle_bits = 4} {
   for (std::size_t i = 0; i < options.relays; ++i) {
     SimRelay& relay = relays.emplace_back(world, options.relay_bits_per_second, nullptr);
     if (options.share_one_table) {

@@ -19,7 +19,9 @@ Host::Host(World& world, std::size_t index) : world_{world}, index_{index} {
   move_to(IpAddress::v4(static_cast<std::uint32_t>(0x20000001 + (index << 16U))));
 }
 
-DatagramSink& Host::socket(std::uint16_t port) { return sockets_.try_emplace(port, *this, port).first->second; }
+DatagramSink& Host::socket(std::uint16_t port) {
+  return sockets_.try_emplace(port, *this, port).first->second;
+}
 
 void Host::run(Node* node) {
   node_ = node;
@@ -34,7 +36,9 @@ void Host::move_to(const IpAddress& address) {
   world_.by_address_[address] = this;
 }
 
-void Host::Socket::send(const Endpoint& to, ByteView datagram) { host_.world_.send(host_, port_, to, datagram); }
+void Host::Socket::send(const Endpoint& to, ByteView datagram) {
+  host_.world_.send(host_, port_, to, datagram);
+}
 
 Host& World::add_host() { return hosts_.emplace_back(*this, hosts_.size()); }
 
@@ -50,14 +54,20 @@ void World::send(Host& from, std::uint16_t port, const Endpoint& to, ByteView da
   if (from.bits_per_second > 0) {
     if (from.link_free_at_ - now_ > from.longest_queue) return;
     const auto bits = static_cast<double>(8 * (datagram.size() + kFrameOverhead));
-    leaves = from.link_free_at_ = std::max(now_, from.link_free_at_) + scaled(1s, bits / from.bits_per_second);
+    leaves = from.link_free_at_ =
+        std::max(now_, from.link_free_at_) + scaled(1s, bits / from.bits_per_second);
   }
   from.bytes_sent += datagram.size() + kFrameOverhead;
   if (tap) tap(from, to, datagram);
   const auto target = by_address_.find(to.address);
   if (target == by_address_.end() || random_.chance(links.loss + from.loss)) return;
   Host& host = *target->second;
-  events_.push({leaves + delay_between(from, host), next_order_++, &host, {from.address_, port}, to, to_bytes(datagram)});
+  events_.push({leaves + delay_between(from, host),
+                next_order_++,
+                &host,
+                {from.address_, port},
+                to,
+                to_bytes(datagram)});
 }
 
 void World::wake_at(Host& host, Instant at) {
@@ -67,8 +77,9 @@ void World::wake_at(Host& host, Instant at) {
 }
 
 void World::step() {
-  Event event = {events_.top().at, 0, events_.top().host, events_.top().from, events_.top().to,
-                 std::move(events_.top().datagram)};
+  Event event = {events_.top().at,   0,
+                 events_.top().host, events_.top().from,
+                 events_.top().to,   std::move(events_.top().datagram)};
   events_.pop();
   now_ = event.at;
   Host& host = *event.host;
@@ -89,7 +100,8 @@ void World::step() {
   const Instant next = host.node_->poll(now_);
   if (next == kNever) return;
   // As in the daemons, timers count whole milliseconds.
-  wake_at(host, next <= now_ ? now_ + kShortestTurn : now_ + std::chrono::ceil<std::chrono::milliseconds>(next - now_));
+  wake_at(host, next <= now_ ? now_ + kShortestTurn
+                             : now_ + std::chrono::ceil<std::chrono::milliseconds>(next - now_));
 }
 
 void World::run_for(Duration duration) {
