@@ -63,10 +63,19 @@ std::string service_rows(const json& service) {
          row("", join_present({text_field(service, "ipv4"), text_field(service, "ipv6")}, ", "));
 }
 
+std::string own_relay_rows(const json& relay) {
+  const auto hidden = flag_field(relay, "sends_as_relay");
+  if (!hidden) return "";
+  return row("Own relay", join_present({text_field(relay, "relay"), text_field(relay, "state")}, ", ")) +
+         row("", text_field(relay, "detail")) +
+         row("", *hidden ? "own cells go among those it forwards" : "own cells go as a client's");
+}
+
 std::string client_rows(const json& status) {
   std::string text = row("Profile", text_field(status, "profile")) + row("Clock", clock_text(status));
   text += row("Interface",
               join_present({text_field(status, "interface"), text_field(status, "ipv4_range")}, ", "));
+  text += own_relay_rows(field(status, "own_relay"));
   for (const json& guard : list_field(status, "guards")) text += row("Guard", guard_text(guard));
   for (const json& service : list_field(status, "services")) text += service_rows(service);
   text += row("Sessions", count_text(status, "sessions"));
@@ -76,10 +85,62 @@ std::string client_rows(const json& status) {
   return text;
 }
 
+std::string list_text(const json& object, std::string_view name) {
+  std::vector<std::string> parts;
+  for (const json& item : list_field(object, name)) parts.push_back(text_value(item));
+  return join_present(parts, ", ");
+}
+
+std::string rate_text(std::optional<double> amount, double per_mbit) {
+  return amount ? fmt::format("{:g} Mbit/s", std::round(*amount / per_mbit * 100) / 100) : "";
+}
+
+std::string size_text(const json& object, std::string_view name, std::string_view suffix = "") {
+  const auto bytes = number_field(object, name);
+  if (!bytes) return "";
+  return *bytes < 1e9 ? fmt::format("{:.1f} MB{}", *bytes / 1e6, suffix)
+                      : fmt::format("{:.1f} GB{}", *bytes / 1e9, suffix);
+}
+
+std::string quota_text(const json& quota) {
+  const std::string resets = text_field(quota, "resets");
+  return join_present({size_text(quota, "used_bytes", " of ") + size_text(quota, "limit_bytes"),
+                       text_field(quota, "state"), resets.empty() ? "" : "resets " + resets},
+                      ", ");
+}
+
+std::string standing_text(const json& standing) {
+  const bool accepted = flag_field(standing, "accepted").value_or(false);
+  const std::string detail = text_field(standing, "detail");
+  const char* verdict = accepted ? "accepted" : "no objection so far";
+  return join_present({text_field(standing, "authority"), detail.empty() ? verdict : detail}, ": ");
+}
+
+std::string operating_rows(const json& status) {
+  const json& mapping = field(status, "port_mapping");
+  const json& bytes = field(status, "bytes");
+  std::string text =
+      row("Addresses", list_text(status, "addresses")) + row("Family", text_field(status, "family"));
+  text += row("Mapping", join_present({text_field(mapping, "state"), text_field(mapping, "external"),
+                                       text_field(mapping, "protocol"), text_field(mapping, "detail")},
+                                      ", "));
+  for (const json& standing : list_field(status, "authorities"))
+    text += row("Authority", standing_text(standing));
+  text += row("Weight", rate_text(number_field(status, "weight_kbit_s"), 1000));
+  text +=
+      row("Flags", list_text(status, "flags")) + row("Cap", rate_text(number_field(status, "cap_mbit_s"), 1));
+  text += row("Quota", quota_text(field(status, "quota")));
+  text +=
+      row("Traffic",
+          join_present({size_text(bytes, "sent", " sent"), size_text(bytes, "received", " received")}, ", "));
+  return text;
+}
+
 std::string relay_rows(const json& status) {
   const bool authority = flag_field(status, "directory").value_or(false);
   std::string text = row(
       "Identity", join_present({text_field(status, "relay"), authority ? "directory authority" : ""}, ", "));
+  text += operating_rows(status);
   text += row("Attachments", count_text(status, "attachments"));
   text += row("Cells", named_counts(field(status, "cells"),
                                     {"received", "forwarded", "joined", "handed_over", "delivered"}));

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "client/control/fields.hpp"
@@ -40,11 +39,6 @@ constexpr std::string_view kUpgrade = "Install the same release of both, then re
 
 }  // namespace
 
-std::string default_control_socket() {
-  const char* const path = std::getenv("SPINDRIFT_SOCKET");
-  return path != nullptr && *path != '\0' ? path : "/run/spindrift/control.sock";
-}
-
 json parse_control_reply(std::string_view line) {
   // Copying and printing JSON recurse, so depth needs a bound.
   const auto limit_depth = [](int depth, json::parse_event_t, json&) {
@@ -66,8 +60,16 @@ json parse_control_reply(std::string_view line) {
 
 json ask_daemon(const std::string& socket_path, const std::string& command,
                 std::chrono::milliseconds timeout) {
-  const json request{{"version", kControlVersion}, {"command", command}};
-  return parse_control_reply(exchange_line(socket_path, request.dump(), timeout));
+  return ask_daemon(socket_path, command, json::object(), timeout);
+}
+
+json ask_daemon(const std::string& socket_path, const std::string& command, const json& arguments,
+                std::chrono::milliseconds timeout) {
+  json request = arguments;
+  request["version"] = kControlVersion;
+  request["command"] = command;
+  const std::string line = request.dump(-1, ' ', false, json::error_handler_t::replace);
+  return parse_control_reply(exchange_line(socket_path, line, timeout));
 }
 
 }  // namespace spindrift

@@ -11,12 +11,13 @@ namespace spindrift {
 
 inline constexpr std::chrono::milliseconds kControlTimeout{5000};
 
-// $SPINDRIFT_SOCKET, or else /run/spindrift/control.sock.
-std::string default_control_socket();
-
 // The daemon's result, which is always an object. Pass its strings through displayable() before showing them.
 // Throws ControlFailure.
 nlohmann::json ask_daemon(const std::string& socket_path, const std::string& command,
+                          std::chrono::milliseconds timeout = kControlTimeout);
+// `arguments` is an object, whose fields go beside the command.
+nlohmann::json ask_daemon(const std::string& socket_path, const std::string& command,
+                          const nlohmann::json& arguments,
                           std::chrono::milliseconds timeout = kControlTimeout);
 
 // The result in one line from the daemon. Throws ControlFailure.

@@ -123,9 +123,11 @@ class Connection {
         error == ENOENT || error == ECONNREFUSED
             ? fmt::format("The daemon is not running: nothing listens at {}", path)
             : fmt::format("Cannot connect to {}: {}", path, std::generic_category().message(error));
-    throw ControlFailure{Kind::kNotRunning, cause +
-                                                ". Start spindriftd or spindrift-relay, or give its "
-                                                "control_socket with --socket or SPINDRIFT_SOCKET."};
+    throw ControlFailure{Kind::kNotRunning,
+                         cause +
+                             ". Start it with `sudo spindriftd` (after `spindrift join`) or `sudo "
+                             "spindrift-relay` (after `spindrift relay init`), or give its "
+                             "control_socket with --socket or SPINDRIFT_SOCKET."};
   }
 
   std::string path_;

@@ -1,16 +1,12 @@
 #pragma once
 
-#include "client/ip/flow_table.hpp"
+#include "client/daemon/service_config.hpp"
 #include "client/tunnel/address_plan.hpp"
 #include "core/path/profile.hpp"
 #include "core/runtime/daemon/common_config.hpp"
+#include "relay/host/settings.hpp"
 
 namespace spindrift {
-
-struct ServiceConfig {
-  std::string name;
-  PortPolicy ports;
-};
 
 struct ClientConfig {
   static constexpr std::size_t kMostServices = AddressPlan::kMostServices;
@@ -21,6 +17,8 @@ struct ClientConfig {
   Endpoint dns_listen{IpAddress::v4(0x7f005301), 53};
   std::vector<Endpoint> dns_upstream{};  // Empty for the system's.
   std::vector<ServiceConfig> services{};
+  std::optional<bool> relay{};
+  RelaySettings relay_settings{};
 };
 
 ClientConfig read_client_config(const YamlNode& file);

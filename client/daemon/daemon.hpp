@@ -1,10 +1,10 @@
 #pragma once
 
-#include "client/daemon/config.hpp"
+#include <filesystem>
 
 namespace spindrift {
 
 // Returns on SIGTERM or SIGINT.
-void run_client(const ClientConfig& config);
+void run_client(const std::filesystem::path& config_file);
 
 }  // namespace spindrift

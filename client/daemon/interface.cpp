@@ -29,9 +29,18 @@ Interface::Interface(EventLoop& loop, const std::string& name, const AddressPlan
 }
 
 void Interface::ensure_address(const IpAddress& address, const IpPrefix& used_for) {
-  if ((!address.is_v4() && !has_ipv6_) || !addresses_.insert(address).second) return;
+  if ((!address.is_v4() && !has_ipv6_) || !addresses_.try_emplace(address, used_for).second) return;
   add_address(device_.index(), address);
   set_route(device_.index(), {used_for, address, tunnel_metrics()});
+}
+
+void Interface::release(const IpPrefix& used_for) {
+  std::erase_if(addresses_, [&](const auto& entry) {
+    if (entry.second != used_for) return false;
+    remove_route(device_.index(), used_for);
+    remove_address(device_.index(), entry.first);
+    return true;
+  });
 }
 
 std::optional<IpPrefix> Interface::clashing_route() const {

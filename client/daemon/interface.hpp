@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "client/tunnel/address_plan.hpp"
 #include "core/runtime/tun_device.hpp"
@@ -16,6 +16,8 @@ class Interface {
   void write(ByteView packet) { device_.write(packet); }
   // Gives the interface an address, and a route that prefers it. Free if it has the address already.
   void ensure_address(const IpAddress& address, const IpPrefix& used_for);
+  // Takes away the addresses that were given for this prefix, and its route.
+  void release(const IpPrefix& used_for);
   // A route of the machine's own that has come to overlap ours.
   [[nodiscard]] std::optional<IpPrefix> clashing_route() const;
 
@@ -26,7 +28,7 @@ class Interface {
   TunDevice device_;
   IpPrefix range_;
   bool has_ipv6_ = false;
-  std::set<IpAddress> addresses_;
+  std::map<IpAddress, IpPrefix> addresses_;
 };
 
 }  // namespace spindrift

@@ -2,6 +2,7 @@
 
 #include "client/daemon/daemon.hpp"
 #include "core/runtime/daemon/driver.hpp"
+#include "core/runtime/daemon/places.hpp"
 
 int main(int argc, char** argv) {
   using namespace spindrift;
@@ -9,7 +10,7 @@ int main(int argc, char** argv) {
   const int code = run_program("spindriftd", [&] {
     CLI::App app{"Gives this machine's programs .anon names and addresses, and publishes its services.",
                  "spindriftd"};
-    std::string config_file = "/etc/spindrift/client.yaml";
+    std::string config_file = Places::from_environment().client_config();
     app.add_option("-c,--config", config_file, "The config file")->capture_default_str();
     app.set_version_flag("--version", SPINDRIFT_VERSION);
     try {
@@ -18,7 +19,7 @@ int main(int argc, char** argv) {
       usage_code = app.exit(error) == 0 ? 0 : 2;
       return;
     }
-    run_client(read_client_config(load_yaml(config_file)));
+    run_client(config_file);
   });
   return code + usage_code;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "client/daemon/service_config.hpp"
 #include "core/records/names.hpp"
 #include "core/runtime/daemon/status.hpp"
 
@@ -21,18 +22,18 @@ std::string_view state_of(Progress progress) {
                                                                                           : "connecting";
 }
 
-json service_report(const Hosting::Hosted& hosted) {
-  const Publisher& publisher = hosted.service().publisher();
-  const bool refused = publisher.state() == Publisher::State::kRefused;
-  const std::optional<IpAddress> ipv4 = hosted.ipv4();
-  return {{"name", publisher.claim().name},
-          {"key_name", key_name_of(publisher.claim().identity.signing)},
-          {"state", refused                                             ? "refused"
-                    : publisher.state() == Publisher::State::kPublished ? "published"
-                                                                        : "claiming"},
-          {"detail", refused ? describe(publisher.refusal()) : ""},
-          {"ipv4", ipv4 ? json(ipv4->to_string()) : json()},
-          {"ipv6", publisher.claim().ipv6 ? json(hosted.ipv6().to_string()) : json()}};
+void warn_of_names(const Tunnel& tunnel, std::vector<std::string>& warnings) {
+  if (const std::string& name = tunnel.resolver().mismatched_name(); !name.empty()) {
+    warnings.push_back(fmt::format(
+        "The directory gives {0} another key than when it was first used, so the name is refused. "
+        "Ask its owner for the <key>.anon form; if the owner changed keys, run: spindrift forget {0}",
+        name));
+  }
+  for (const std::string& name : tunnel.calls().shut_out_by()) {
+    warnings.push_back(fmt::format(
+        "{} does not answer, and admits only named keys. Ask its owner to allow this client's: {}", name,
+        client_key_token(tunnel.calls().client_key(name))));
+  }
 }
 
 std::vector<std::string> warnings_of(const Tunnel& tunnel, const MachineState& machine,
@@ -54,14 +55,9 @@ std::vector<std::string> warnings_of(const Tunnel& tunnel, const MachineState& m
     if (!hosted.service().door().tree().has_related_relays()) continue;
     warnings.push_back(fmt::format(
         "The network has too few unrelated relays: paths to {} cross one operator or subnet twice.",
-        hosted.service().publisher().claim().name));
+        hosted.claim().shown_name()));
   }
-  if (const std::string& name = tunnel.resolver().mismatched_name(); !name.empty()) {
-    warnings.push_back(
-        fmt::format("The directory gives {} another key than when it was first used, so the name is refused. "
-                    "Ask its owner for the <key>.anon form.",
-                    name));
-  }
+  warn_of_names(tunnel, warnings);
   return warnings;
 }
 
@@ -117,13 +113,28 @@ std::string_view describe(Progress progress) {
   return "Connected.";
 }
 
+json service_report(const Hosting::Hosted& hosted) {
+  const Publisher& publisher = hosted.service().publisher();
+  const bool refused = publisher.state() == Publisher::State::kRefused;
+  const std::optional<IpAddress> ipv4 = hosted.ipv4();
+  return {{"name", hosted.claim().shown_name()},
+          {"key_name", key_name_of(hosted.claim().identity.signing)},
+          {"private", hosted.claim().is_private},
+          {"state", refused                                             ? "refused"
+                    : publisher.state() == Publisher::State::kPublished ? "published"
+                                                                        : "claiming"},
+          {"detail", refused ? describe(publisher.refusal()) : ""},
+          {"ipv4", ipv4 ? json(ipv4->to_string()) : json()},
+          {"ipv6", hosted.claim().ipv6 ? json(hosted.ipv6().to_string()) : json()}};
+}
+
 json status_report(const Tunnel& tunnel, const MachineState& machine) {
   const Context& context = tunnel.context();
   const Layers& layers = tunnel.overlay().layers();
   json guards = json::array();
   for (const auto& stem : layers.stems(false)) {
     guards.push_back({{"relay", to_string(stem->relays.front().id())},
-                      {"attached", stem->link->up()},
+                      {"attached", stem->link->up() && !layers.uplink().sends_as_relay()},
                       {"split_cells", stem->link->split()}});
   }
   json services = json::array();
@@ -138,6 +149,7 @@ json status_report(const Tunnel& tunnel, const MachineState& machine) {
   return {{"state", state_of(progress)},
           {"detail", progress == Progress::kConnected ? "" : describe(progress)},
           {"network", tunnel.overlay().network().name},
+          {"network_serial", tunnel.overlay().network().serial},
           {"profile", tunnel.overlay().profile().name},
           {"relays", layers.relays().usable()},
           {"clock_error_s", seconds_of(clock_error)},
@@ -162,7 +174,7 @@ json paths_report(const Tunnel& tunnel) {
   for (const auto& [key, peer] : tunnel.calls().peers())
     trees.push_back(tree_report("session", peer.name, peer.call.route()));
   for (const Hosting::Hosted& hosted : tunnel.hosting().services()) {
-    const std::string& name = hosted.service().publisher().claim().name;
+    const std::string name = hosted.claim().shown_name();
     trees.push_back(tree_report("service", name, hosted.service().door()));
     for (const auto& [id, visitor] : hosted.service().visitors()) {
       if (trees.size() < kMostTrees)

@@ -15,6 +15,7 @@ struct MachineState {
 };
 
 std::string_view describe(Overlay::Progress progress);
+nlohmann::json service_report(const Hosting::Hosted& hosted);
 nlohmann::json status_report(const Tunnel& tunnel, const MachineState& machine);
 nlohmann::json paths_report(const Tunnel& tunnel);
 

@@ -28,7 +28,7 @@ class SavedState {
   std::filesystem::path names_file_;
   std::filesystem::path snapshot_file_;
   PinnedRelays saved_relays_;
-  std::size_t saved_names_ = 0;
+  std::optional<std::size_t> saved_names_ = 0;
   std::string failure_;
 };
 

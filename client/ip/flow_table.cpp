@@ -40,10 +40,16 @@ FlowTable::Key FlowTable::key_of(const Segment& segment, Side from) {
 // TCP may open a flow in mid-stream, so that a connection outlives an eviction or a session.
 bool FlowTable::may_open(const Segment& segment) const {
   if (segment.kind == Kind::kUnreachable) return false;
-  if (!policy_) return true;
-  if (segment.protocol == Protocol::kIcmp) return policy_->ping;
-  return (segment.protocol == Protocol::kTcp ? policy_->tcp : policy_->udp)
-      .contains(segment.destination_port);
+  return !policy_ || policy_->admits(segment.protocol, segment.destination_port);
+}
+
+void FlowTable::set_policy(PortPolicy policy) {
+  policy_ = std::move(policy);
+  for (auto at = index_.begin(); at != index_.end();) {
+    const auto [key, entry] = *at++;
+    const auto protocol = static_cast<Protocol>(key >> 32U & 0xffU);
+    if (!policy_->admits(protocol, static_cast<std::uint16_t>(key >> 16U))) erase(entry);
+  }
 }
 
 Flow* FlowTable::pass(const Segment& segment, Side from, const IpAddress& local, Instant now) {

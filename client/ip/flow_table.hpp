@@ -14,6 +14,12 @@ struct PortPolicy {
   std::set<std::uint16_t> tcp;
   std::set<std::uint16_t> udp;
   bool ping = false;
+
+  [[nodiscard]] bool admits(Protocol protocol, std::uint16_t port) const {
+    if (protocol == Protocol::kIcmp) return ping;
+    return (protocol == Protocol::kTcp ? tcp : udp).contains(port);
+  }
+  bool operator==(const PortPolicy&) const = default;
 };
 
 struct Flow {
@@ -40,6 +46,9 @@ class FlowTable {
   // Null means that the packet must be dropped.
   Flow* outbound(const IpPacket& packet, Instant now);
   Flow* inbound(const Segment& segment, Instant now);
+
+  // For a service's table. Flows to ports that are no longer listed end.
+  void set_policy(PortPolicy policy);
 
   [[nodiscard]] std::size_t size() const { return index_.size(); }
   // One that the peer has answered and the local program has not closed.

@@ -1,24 +1,34 @@
 #include "client/tunnel/calls.hpp"
 
+#include <algorithm>
+
 #include "core/records/names.hpp"
 
 namespace spindrift {
 namespace {
 constexpr std::size_t kMostFirstPackets = 16;
-}
+constexpr std::size_t kMostShutOut = 8;
+constexpr Duration kUsualOpening = 3s;
+}  // namespace
 
 Calls::Peer::Peer(Calls& calls, const Lease& lease)
-    : name{lease.claim.name.empty() ? key_name_of(lease.claim.identity.signing) : lease.claim.name},
+    : name{lease.claim.shown_name()},
       ipv4{calls.gateway_.plan().of_lease(lease.ipv4)},
       ipv6{ipv6_of(lease.claim.identity.signing)},
-      call{calls.gateway_.now(), calls.overlay_, calls.resolver_, lease.claim.identity,
+      call{calls.gateway_.now(),
+           calls.overlay_,
+           calls.resolver_,
+           lease.claim,
+           calls.client_seed_,
            [this, &gateway = calls.gateway_](ByteView carried) {
              gateway.from_session(carried, flows, call.transport(), [&](bool is_ipv6, const Flow& flow) {
                last_used = gateway.now();
                return Gateway::Addresses{is_ipv6 ? ipv6 : ipv4, flow.local};
              });
            }},
-      last_used{calls.gateway_.now()} {}
+      is_private{lease.claim.is_private},
+      opened{calls.gateway_.now()},
+      last_used{opened} {}
 
 void Calls::send(const IpPacket& packet, const IpAddress& service) {
   if (const auto known = by_address_.find(packet.destination); known != by_address_.end()) {
@@ -51,11 +61,22 @@ Calls::Peer* Calls::peer_for(const Lease& lease) {
   return &peer;
 }
 
+void Calls::note_admission(Instant now, const Peer& peer) {
+  if (peer.call.established()) {
+    std::erase(shut_out_by_, peer.name);
+  } else if (peer.is_private && now - peer.opened >= kUsualOpening &&
+             std::ranges::find(shut_out_by_, peer.name) == shut_out_by_.end()) {
+    if (shut_out_by_.size() == kMostShutOut) shut_out_by_.erase(shut_out_by_.begin());
+    shut_out_by_.push_back(peer.name);
+  }
+}
+
 Instant Calls::poll(Instant now) {
   Instant next = kNever;
   for (auto at = peers_.begin(); at != peers_.end();) {
     Peer& peer = at->second;
     next = std::min(next, peer.call.poll(now));
+    note_admission(now, peer);
     if (peer.call.established()) peer.first_packets.clear();
     if (!peer.call.over() && (peer.flows.has_open_connection() || now - peer.last_used < kIdleLife)) {
       ++at;

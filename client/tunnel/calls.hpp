@@ -20,28 +20,39 @@ class Calls {
     IpAddress ipv6;
     FlowTable flows;
     Call call;
+    bool is_private;
+    Instant opened;
     Instant last_used;
     std::vector<Bytes> first_packets;  // To refuse, if the session never opens.
   };
   using Peers = std::map<VerifyKey, Peer>;
 
-  Calls(Overlay& overlay, Resolver& resolver, Gateway& gateway)
-      : overlay_{overlay}, resolver_{resolver}, gateway_{gateway} {}
+  Calls(Overlay& overlay, Resolver& resolver, Gateway& gateway, IdentitySeed client_seed)
+      : overlay_{overlay}, resolver_{resolver}, gateway_{gateway}, client_seed_{std::move(client_seed)} {}
 
   // `service` is the packet's destination as the directory knows it.
   void send(const IpPacket& packet, const IpAddress& service);
   Instant poll(Instant now);
   void close(Instant now);
   [[nodiscard]] const Peers& peers() const { return peers_; }
+  // The last few private services that have left a call unanswered, and have answered none since.
+  [[nodiscard]] const std::vector<std::string>& shut_out_by() const { return shut_out_by_; }
+  // What a private service must list to admit this client. `name` is its claim's shown name.
+  [[nodiscard]] DhPublic client_key(std::string_view name) const {
+    return client_key_for(client_seed_, name).public_key;
+  }
 
  private:
   void send(const IpPacket& packet, Peer& peer);
   Peer* peer_for(const Lease& lease);
+  void note_admission(Instant now, const Peer& peer);
 
   Overlay& overlay_;
   Resolver& resolver_;
   Gateway& gateway_;
+  IdentitySeed client_seed_;
   Peers peers_;
+  std::vector<std::string> shut_out_by_;
   std::map<IpAddress, Peer*> by_address_;
 };
 

@@ -19,7 +19,9 @@ void Gateway::from_session(ByteView carried, FlowTable& flows, const Transport& 
   const Flow* flow = flows.inbound(*segment, now_);
   if (flow == nullptr) return context_.drops.count(Drop::kFiltered);
   const Addresses addresses = addressing(segment->ipv6, *flow);
-  if (!build_ip(*segment, addresses.source, addresses.destination, buffer_))
+  const Segment local =
+      addresses.redirects != nullptr ? addresses.redirects->inward(*segment, redirected_) : *segment;
+  if (!build_ip(local, addresses.source, addresses.destination, buffer_))
     return context_.drops.count(Drop::kBadPacket);
   // The session never drops a TCP segment, so the local sender is held back by its window instead.
   clamp_window(*flow, buffer_, transport.useful_window());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/ip/flow_table.hpp"
+#include "client/ip/redirects.hpp"
 #include "client/tunnel/address_plan.hpp"
 #include "core/session/transport.hpp"
 
@@ -13,6 +14,7 @@ class Gateway {
   struct Addresses {
     IpAddress source;
     IpAddress destination;
+    const Redirects* redirects = nullptr;
   };
   using Addressing = std::function<Addresses(bool ipv6, const Flow&)>;
 
@@ -36,6 +38,7 @@ class Gateway {
   PacketHandler write_;
   Instant now_{};
   Bytes buffer_;
+  Bytes redirected_;
 };
 
 }  // namespace spindrift

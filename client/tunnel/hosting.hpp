@@ -9,9 +9,12 @@ namespace spindrift {
 
 struct ServiceOptions {
   IdentitySeed seed;
-  std::string name;
+  std::string name;  // Empty for a service that is known only by its key and its addresses.
   PortPolicy ports;
   bool ipv6 = true;
+  Redirects redirects{};
+  // Set for a private service. An empty list admits nobody.
+  std::optional<std::vector<DhPublic>> clients{};
 };
 
 // The hosting side of the tunnel. Local programs see each visitor's session under an address chosen here.
@@ -19,9 +22,10 @@ class Hosting {
  public:
   class Hosted final : Service::Host {
    public:
-    Hosted(Hosting& hosting, const ServiceOptions& options);
+    Hosted(Hosting& hosting, const ServiceOptions& options, std::uint32_t index);
 
     [[nodiscard]] const Service& service() const { return service_; }
+    [[nodiscard]] const Claim& claim() const { return service_.publisher().claim(); }
     // Empty until there is a lease.
     [[nodiscard]] std::optional<IpAddress> ipv4() const;
     [[nodiscard]] const IpAddress& ipv6() const { return ipv6_; }
@@ -34,9 +38,11 @@ class Hosting {
     void on_packet(VisitorId visitor, ByteView packet) override;
     void on_left(VisitorId visitor) override;
     std::optional<std::uint32_t> free_number();
+    void change(const ServiceOptions& options);
 
     Hosting& hosting_;
     PortPolicy ports_;
+    Redirects redirects_;
     Service service_;
     IpAddress ipv6_;
     std::uint32_t index_;
@@ -46,7 +52,13 @@ class Hosting {
 
   Hosting(Overlay& overlay, Gateway& gateway) : overlay_{overlay}, gateway_{gateway} {}
 
-  void add(const ServiceOptions& options) { services_.emplace_back(*this, options); }
+  // Adds the service, or changes the one with its key. Visitors stay, unless its name or its privacy changes.
+  // There is room for AddressPlan::kMostServices.
+  const Hosted& put(const ServiceOptions& options);
+  // Tells its visitors that their sessions are over.
+  void remove(const VerifyKey& key);
+  [[nodiscard]] const Hosted* find(const VerifyKey& key) const;
+
   void send(const IpPacket& packet, std::uint32_t visitor_number);
   Instant poll(Instant now);
   void close(Instant now);
@@ -59,10 +71,13 @@ class Hosting {
     FlowTable flows;
   };
 
+  [[nodiscard]] std::uint32_t free_index() const;
+
   Overlay& overlay_;
   Gateway& gateway_;
   std::list<Hosted> services_;
   std::map<std::uint32_t, Guest> guests_;
+  Bytes redirected_;
 };
 
 }  // namespace spindrift

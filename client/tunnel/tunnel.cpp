@@ -4,14 +4,24 @@ namespace spindrift {
 
 Tunnel::Tunnel(Random& random, Options options, DatagramSink& socket, PacketHandler write_to_interface)
     : context_{random},
-      network_{std::move(options.network)},
       plan_{options.plan},
-      overlay_{context_, network_,        options.profile, std::move(options.pinned_relays),
-               socket,   options.snapshot},
+      overlay_{context_,        std::move(options.network),
+               options.profile, std::move(options.pinned_relays),
+               socket,          options.snapshot},
       resolver_{overlay_, std::move(options.name_pins)},
       gateway_{context_, plan_, std::move(write_to_interface)},
-      calls_{overlay_, resolver_, gateway_},
+      calls_{overlay_, resolver_, gateway_, options.client_seed},
       hosting_{overlay_, gateway_} {}
+
+const Hosting::Hosted& Tunnel::put_service(Instant now, const ServiceOptions& options) {
+  gateway_.set_time(now);
+  return hosting_.put(options);
+}
+
+void Tunnel::remove_service(Instant now, const VerifyKey& key) {
+  gateway_.set_time(now);
+  hosting_.remove(key);
+}
 
 void Tunnel::from_interface(Instant now, ByteView bytes) {
   gateway_.set_time(now);

@@ -9,19 +9,25 @@ namespace spindrift {
 class Tunnel {
  public:
   struct Options {
-    Network network;
+    NetworkHistory network;
     Profile profile;
     AddressPlan plan;
     PinnedRelays pinned_relays;
     NamePins name_pins;
     Bytes snapshot;
+    IdentitySeed client_seed;
   };
 
   Tunnel(Random& random, Options options, DatagramSink& socket, PacketHandler write_to_interface);
   Tunnel(const Tunnel&) = delete;
   Tunnel& operator=(const Tunnel&) = delete;
 
-  void add_service(const ServiceOptions& options) { hosting_.add(options); }
+  const Hosting::Hosted& put_service(Instant now, const ServiceOptions& options);
+  void remove_service(Instant now, const VerifyKey& key);
+  void forget_pin(const std::string& name) { resolver_.forget_pin(name); }
+  // The relay must outlive the tunnel.
+  void use_relay(OwnRelay& relay) { overlay_.use_relay(relay); }
+
   void from_interface(Instant now, ByteView bytes);
   void from_socket(Instant now, const Endpoint& from, ByteView datagram);
   void resolve(Instant now, const std::string& name, Resolver::Done done) {
@@ -41,7 +47,6 @@ class Tunnel {
 
  private:
   Context context_;
-  Network network_;
   AddressPlan plan_;
   Overlay overlay_;
   Resolver resolver_;

@@ -155,6 +155,12 @@ std::optional<YamlNode> YamlNode::optional(std::string_view key) const {
   return YamlNode{document_, *found};
 }
 
+bool YamlNode::has(std::string_view key) const {
+  return std::ranges::any_of(entries(), [&](const YamlValue& entry) { return same_word(key, entry.key); });
+}
+
+bool YamlNode::is_map() const { return value_->kind == Kind::kMap; }
+
 void YamlNode::refuse(std::string_view cause_and_fix) const {
   document_->refuse(value_->line, cause_and_fix);
 }

@@ -36,6 +36,9 @@ class YamlNode {
   [[nodiscard]] YamlNode required(std::string_view key) const;
   // A key with no value (nothing, ~, null or "") counts as absent.
   [[nodiscard]] std::optional<YamlNode> optional(std::string_view key) const;
+  // Whether the key is written at all, even with no value.
+  [[nodiscard]] bool has(std::string_view key) const;
+  [[nodiscard]] bool is_map() const;
 
   [[noreturn]] void refuse(std::string_view cause_and_fix) const;
 

@@ -16,7 +16,8 @@ void check_network(const YamlNode& file) {
   const Network network = read_network(file);
   REQUIRE(!network.authorities.empty() && network.authorities.size() <= kMostAuthorities);
   const AddressPlan plan{network, {}};
-  REQUIRE(plan.visitor_at(plan.of_visitor(plan.visitor_numbers() - 1, false)) == plan.visitor_numbers() - 1);
+  REQUIRE(plan.visitor_at(plan.of_visitor(network.local_size() - 1, false)) == network.local_size() - 1);
+  REQUIRE(Network::parse(network.encode()).has_value());
 }
 
 void check_client(const YamlNode& file) {
@@ -24,13 +25,14 @@ void check_client(const YamlNode& file) {
   REQUIRE(config.profile.key_reuse >= 0 && config.profile.key_reuse <= 1);
   REQUIRE(!config.interface.empty() && config.interface.size() < 16 && config.dns_listen.port != 0);
   for (const ServiceConfig& service : config.services) {
-    REQUIRE(service.name.find('/') == std::string::npos && !service.ports.tcp.contains(0));
+    REQUIRE(service.id().find('/') == std::string::npos && !service.ports.tcp.contains(0));
+    REQUIRE(read_services(parse_yaml(service_text(service), "stored.yaml")) == std::vector{service});
   }
 }
 
 void check_relay(const YamlNode& file) {
-  const RelayConfig config = read_relay_config(file);
-  REQUIRE(config.addresses.at(0).address.is_v4() && config.bits_per_second >= 0);
+  const RelaySettings relay = read_relay_config(file).relay;
+  REQUIRE((relay.addresses.empty() || relay.addresses[0].address.is_v4()) && relay.bits_per_second >= 0);
 }
 
 void attempt(const std::function<void()>& action) {
@@ -49,10 +51,14 @@ std::vector<Bytes> seeds() {
   const std::string network =
       "version: 1\nname: lab\nauthorities:\n  - key: " + PublicIdentity{}.to_string() +
       "\n    addresses: [10.1.0.1, \"[fd00::1]:7337\"]\nipv4_range: 10.64.0.0/12\n"
-      "puzzle_bits: 8\nlist_period: 5\n";
+      "serial: 2\nweight_cap: 2.5\nrelays_per_address: 2\npuzzle_bits: 8\nlist_period: 5\n";
   const std::string client =
       "network: n.yaml\nprofile: strict\nkey_reuse: 0.5\ninterface: sd0\ndns:\n  listen: 127.0.0.1:53\n"
-      "  upstream: [10.9.0.1]\nservices:\n  - {name: a.anon, ports: [22, 80/tcp], ping: true}\n";
+      "  upstream: [10.9.0.1]\nservices:\n  - {name: a.anon, ports: [22, 80/tcp], ping: true}\n"
+      "  - label: b\n    ports: ['80/tcp=[::1]:81', 53=5353]\n    clients: {label: c, key: " +
+      client_key_token({}) +
+      "}\n"
+      "relay: {bandwidth: 5, port: 9}\n";
   const std::string relay =
       "network: 'n.yaml' # Shared.\r\nstate_dir: /s\r\ncontrol_socket: c\r\naddresses:\r\n- 10.2.0.1:1\r\n"
       "- '[fd00::2]:1'\r\ndirectory: yes\r\nbandwidth: 10\r\nlog_level: info\r\n";

@@ -86,3 +86,8 @@ def test_a_pinned_name_whose_key_changes_fails_closed(make_lab):
     assert warns(alice, SERVICE, "another key")
     fetch(alice, bob, name=new["key_name"])
     assert dig(alice, SERVICE).status == "SERVFAIL"
+
+    assert warns(alice, f"spindrift forget {SERVICE}")
+    alice.run("spindrift", "forget", SERVICE)
+    assert not warns(alice, "another key")
+    fetch(alice, bob)

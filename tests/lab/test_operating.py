@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -86,7 +87,7 @@ def test_a_key_readable_by_others_is_refused_with_a_fix_that_works(spare):
     spare.start()
     spare.wait_for(role=spare.role)
     spare.kill()
-    (key,) = spare.state_dir.rglob("*.key")
+    (key,) = spare.state_dir.glob("services/*.key" if spare.role == "client" else "*.key")
     secret = key.read_bytes()
     assert key.stat().st_mode & 0o077 == 0
 
@@ -111,9 +112,14 @@ def test_an_unprivileged_user_gets_coarse_status_and_no_paths(shared_lab):
     status = json.loads(bob.run(*nobody, "status", "--json"))
     assert status.keys() == {"version", "role", "daemon_version", "state"}
     assert status["state"] == "connected"
-    refused = bob.attempt(*nobody, "paths")
-    assert (refused.returncode, refused.stdout) == (4, "")
-    assert "operator group" in refused.stderr
+    service_commands = ["list", "add a.anon 80", f"remove {SERVICE}", f"backup {SERVICE} -"]
+    service_commands += [f"allow {SERVICE} me key", f"deny {SERVICE} you"]
+    commands = ["paths", "reload", "relay on", "relay status", f"client-key {SERVICE}", f"forget {SERVICE}"]
+    for command in commands + [f"service {each}" for each in service_commands]:
+        refused = bob.attempt(*nobody, *command.split())
+        assert (refused.returncode, refused.stdout) == (4, ""), command
+        assert "operator group" in refused.stderr
+    assert all(path.stat().st_mode & 0o077 == 0 for path in [bob.state_dir, *bob.state_dir.rglob("*")])
 
 
 @pytest.mark.concurrent(seconds=20)
@@ -170,3 +176,54 @@ def test_guards_keys_and_leases_survive_sigkill(make_lab):
     assert services(bob) == [service]
     wait_until("the same guards, and bob's same outers", lambda: pinned() == relays)
     fetch(alice, bob)
+
+
+def test_a_full_disk_keeps_the_old_services_and_keys(spare):
+    spare.state_dir.mkdir()
+    small_disk = 'mount --no-mtab -t tmpfs -o size=64k,mode=700 none "$0" && exec "$@"'
+    spare.start("unshare", "--mount", "--propagation=private", "sh", "-c", small_disk, str(spare.state_dir))
+    spare.wait_for(role="client")
+    disk = Path(f"/proc/{spare.pid}/root{spare.state_dir}")
+    spare.run("spindrift", "service", "add", "old.anon", "80")
+    before = spare.run("spindrift", "service", "list")
+
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(100_000))
+    for change in (["add", "new.anon", "80"], ["add", "old.anon", "81", "--replace"], ["remove", "old.anon"]):
+        refused = spare.attempt("spindrift", "service", *change)
+        assert refused.returncode == 1
+        assert "free some space" in refused.stderr
+        assert spare.run("spindrift", "service", "list") == before
+    spare.run("spindrift", "reload")
+    assert spare.run("spindrift", "service", "list") == before
+
+    (disk / "filler").unlink()
+    spare.run("spindrift", "service", "add", "new.anon", "80")
+
+
+def test_a_service_outlasts_sigkill_and_a_lost_key_is_not_replaced(spare):
+    down = spare.attempt("spindrift", "service", "add", "kept.anon", "80")
+    assert down.returncode == 3
+    assert "sudo spindriftd" in down.stderr
+    spare.start()
+    spare.wait_for(role="client")
+    added = spare.run("spindrift", "service", "add", "kept.anon", "80=8080", "--private")
+    spare.kill()
+    spare.start()
+    spare.wait_for(role="client")
+    assert spare.run("spindrift", "service", "list") == added
+
+    spare.kill()
+    key = spare.state_dir / "services/kept.anon.key"
+    key.unlink()
+    assert f"{key} is missing" in refusal(spare)
+    assert not key.exists()
+
+
+def test_a_reload_says_what_needs_a_restart(spare):
+    spare.start()
+    spare.wait_for(role="client")
+    with spare.edit_config() as config:
+        config["interface"] = "other0"
+    assert json.loads(spare.run("spindrift", "reload", "--json"))["needs_restart"] == ["interface"]
+    assert warns(spare, "Restart", "interface")

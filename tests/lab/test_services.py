@@ -1,5 +1,8 @@
 """What a service lets in, and what it learns."""
 
+import json
+import os
+import signal
 import socket
 from ipaddress import ip_address, ip_network
 
@@ -7,8 +10,8 @@ import pytest
 
 from lab import SERVICE, wait_until
 from lab.reports import services, settled_log, warns
-from lab.servers import serve_echo
-from lab.traffic import PATIENCE, accepts, deliver, dig, fetch
+from lab.servers import serve_echo, serve_page
+from lab.traffic import MEGABYTE, PATIENCE, accepts, deliver, dig, downloading, echoes, fetch
 
 FAMILIES = pytest.mark.parametrize("family", [socket.AF_INET, socket.AF_INET6], ids=["ipv4", "ipv6"])
 
@@ -146,3 +149,160 @@ def test_logs_hold_no_client_address_or_name(shared_lab):
     for host in [alice, bob, shared_lab["dir1"], *shared_lab.relays]:
         settled_log(host)
         assert not found(host), host.name
+
+
+@pytest.fixture(scope="module")
+def server_host(shared_lab):
+    return shared_lab.add_client("server")
+
+
+@pytest.fixture
+def server(server_host):
+    """A connected client with no services."""
+    config = server_host.config.read_text()
+    yield server_host
+    server_host.config.write_text(config)
+    server_host.run("spindrift", "reload")
+    for name in listed(server_host):
+        server_host.run("spindrift", "service", "remove", name)
+
+
+def listed(host):
+    result = json.loads(host.run("spindrift", "service", "list", "--json"))
+    return {service["id"]: service for service in result["services"]}
+
+
+def publish(host, *words):
+    added = json.loads(host.run("spindrift", "service", *words, "--json"))["service"]
+    host.run("spindrift", "status", "--wait", timeout=90)
+    return listed(host)[added["id"]]
+
+
+def refusal(host, *words):
+    done = host.attempt("spindrift", *words)
+    assert (done.returncode, done.stdout) == (1, "")
+    return done.stderr
+
+
+def test_services_change_live_while_another_carries_a_transfer(shared_lab):
+    alice, bob = shared_lab["alice"], shared_lab["bob"]
+    config = bob.config.read_text()
+
+    def edit(ports):
+        bob.config.write_text(config)
+        with bob.edit_config() as edited:
+            edited["services"].append({"name": "edited.anon", "ports": ports})
+
+    with downloading(alice, bob):
+        address = publish(bob, "add", "Live.anon", "81/tcp")["ipv4"]
+        assert alice.resolve("live.anon") == address
+        assert "--replace" in refusal(bob, "service", "add", "live.anon", "82")
+        with serve_echo(bob, 81), serve_echo(bob, 82), alice.connect(address, 81, PATIENCE) as old:
+            assert echoes(old)
+            publish(bob, "add", "live.anon", "81/tcp", "82/tcp", "--replace")
+            assert echoes(old)
+            assert accepts(alice, address, 82, PATIENCE)
+            publish(bob, "add", "live.anon", "82/tcp", "--replace")
+            old.settimeout(1)
+            with pytest.raises(TimeoutError):
+                echoes(old)
+        bob.run("spindrift", "service", "remove", "live.anon")
+        assert address not in bob.run("ip", "address")
+
+        edit([83])
+        os.kill(bob.pid, signal.SIGHUP)
+        wait_until("the reload", lambda: "edited.anon" in listed(bob))
+        assert str(bob.config) in refusal(bob, "service", "remove", "edited.anon")
+        edit([84, "eighty"])
+        assert f"{bob.config}:" in refusal(bob, "reload")
+        os.kill(bob.pid, signal.SIGHUP)
+        wait_until("a warning", lambda: warns(bob, "old config stays", "not a port"))
+        assert listed(bob)["edited.anon"]["ports"] == ["83"]
+
+        bob.config.write_text(config)
+        bob.run("spindrift", "reload")
+    assert listed(bob).keys() == {SERVICE}
+    assert bob.status()["warnings"] == []
+    assert "edited" not in bob.log.read_text()
+
+
+@FAMILIES
+def test_only_the_published_port_reaches_a_target(shared_lab, server, family):
+    alice = shared_lab["alice"]
+    name = f"target{int(family)}.anon"
+    publish(server, "add", name, "80=127.0.0.1:8080")
+    address = alice.resolve(name, family)
+    page = os.urandom(3 * MEGABYTE)
+    with serve_echo(server, 22), serve_page(server, b"not this one"):
+        with pytest.raises(ConnectionResetError), alice.connect(address, 80, PATIENCE) as early:
+            early.recv(1)
+        with serve_page(server, page, 8080):
+            with alice.connect(address, 80, PATIENCE) as connection, connection.makefile("rb") as reply:
+                connection.sendall(b"GET / HTTP/1.0\r\n\r\n")
+                assert reply.read().endswith(b"\r\n\r\n" + page)
+            assert not any(accepts(alice, address, port, 0.5) for port in (22, 8080))
+    with alice.udp(family=family) as client, server.udp(8080, address="127.0.0.1") as target, server.udp(80):
+        visitor = deliver(client, (address, 80), target, b"request")
+        assert deliver(target, visitor, client, b"reply") == (address, 80)
+
+    (line,) = (each for each in server.run("ss", "-Htln").splitlines() if "%spindrift0" in each)
+    proxy_port = int(line.split()[3].rpartition(":")[2])
+    assert not accepts(alice, real_address(server, family), proxy_port)
+
+
+def test_a_backup_moves_a_service_to_another_host(shared_lab, server, tmp_path):
+    backup, heir = str(tmp_path / "moving.backup"), shared_lab.add_client("heir")
+    before = publish(server, "add", "moving.anon", "80/tcp=8080", "--ping")
+    for _ in range(2):
+        server.run("spindrift", "service", "backup", "moving.anon", backup)
+    assert (tmp_path / "moving.backup").stat().st_mode & 0o077 == 0
+    server.run("spindrift", "service", "remove", "moving.anon")
+    assert publish(server, "add", "moving.anon", "80/tcp=8080", "--ping") == before
+    server.run("spindrift", "service", "remove", "moving.anon", "--delete-key")
+    assert not list(server.state_dir.rglob("moving*"))
+
+    heir.run("spindrift", "service", "add", "moving.anon", "80")
+    assert "another key" in refusal(heir, "service", "restore", backup)
+    assert "already holds" in refusal(heir, "service", "backup", "moving.anon", backup)
+    heir.run("spindrift", "service", "remove", "moving.anon", "--delete-key")
+    heir.run("spindrift", "service", "restore", backup)
+    heir.kill()
+    heir.start()
+    heir.run("spindrift", "status", "--wait", timeout=90)
+    assert listed(heir) == {"moving.anon": before}
+    with serve_page(heir, b"moved", 8080):
+        assert shared_lab["alice"].run("curl", "-fsS", "http://moving.anon") == "moved"
+
+
+def test_a_private_service_admits_only_named_keys(shared_lab, server):
+    friend, stranger = shared_lab["alice"], shared_lab.add_client("stranger")
+    publish(server, "add", "club.anon", "22", "--private")
+    key, other_key = (each.run("spindrift", "client-key", "Club.anon").strip() for each in (friend, stranger))
+    assert len({key, other_key, friend.run("spindrift", "client-key", SERVICE).strip()}) == 3
+    assert "cut short" in refusal(server, "service", "allow", "club.anon", "friend", key[:-3])
+    server.run("spindrift", "service", "allow", "club.anon", "friend", key)
+
+    address = friend.resolve("club.anon")
+    with serve_echo(server, 22), friend.connect(address, 22, PATIENCE) as connection:
+        assert echoes(connection)
+        assert not accepts(stranger, address, 22, 1)
+        wait_until("the reason", lambda: warns(stranger, "club.anon", "only named keys", other_key))
+        assert server.status()["sessions"] == 1
+
+        server.run("spindrift", "service", "deny", "club.anon", "friend")
+        assert server.status()["sessions"] == 0
+        assert (listed(server)["club.anon"]["private"], listed(server)["club.anon"]["clients"]) == (True, [])
+        assert not accepts(friend, address, 22, 1)
+        assert not accepts(stranger, address, 22, 1)
+
+        server.run("spindrift", "service", "allow", "club.anon", "newcomer", other_key)
+        wait_until("the newcomer to get in", lambda: accepts(stranger, address, 22), PATIENCE)
+        assert not warns(stranger, "only named keys")
+
+
+def test_a_service_without_a_name_gets_a_lease(shared_lab, server):
+    alice = shared_lab["alice"]
+    service = publish(server, "add", "--unnamed", "80")
+    assert (service["id"], service["name"]) == ("unnamed", service["key_name"])
+    fetch(alice, server, name=service["ipv4"])
+    assert alice.resolve(service["key_name"]) == service["ipv4"]

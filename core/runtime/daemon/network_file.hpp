@@ -6,6 +6,8 @@
 namespace spindrift {
 
 Network read_network(const YamlNode& file);
+// The text that read_network() turns into this network. Throws UserError if YAML cannot hold its name.
+std::string network_file_text(const Network& network);
 
 // For any YAML file of ours: refuses a `version` from the future. Call it before allow_keys().
 void check_version(const YamlNode& file);

@@ -48,6 +48,28 @@ Key cache    7 hits, 2 misses
 )");
 }
 
+TEST(Status, OfARelaysStandingAndLimits) {
+  const json status = json::parse(R"({"role":"relay","state":"listed","addresses":["192.0.2.1:7337"],
+    "family":"a\nb","weight_kbit_s":2500,"flags":["guard","measured"],"cap_mbit_s":4.987,
+    "authorities":[{"authority":"aa","accepted":true},{"authority":"bb","accepted":false,"detail":"silent"}],
+    "port_mapping":{"state":"mapped","protocol":"upnp","external":"192.0.2.1:7337","detail":""},
+    "quota":{"state":"slowed","limit_bytes":500000000000,"used_bytes":460000000000,"resets":"2027-02-01"},
+    "bytes":{"sent":1500000,"received":0}})");
+  EXPECT_EQ(render_status(status), R"(State        listed
+Daemon       relay
+Addresses    192.0.2.1:7337
+Family       a\x0ab
+Mapping      mapped, 192.0.2.1:7337, upnp
+Authority    aa: accepted
+Authority    bb: silent
+Weight       2.5 Mbit/s
+Flags        guard, measured
+Cap          4.99 Mbit/s
+Quota        460.0 GB of 500.0 GB, slowed, resets 2027-02-01
+Traffic      1.5 MB sent, 0.0 MB received
+)");
+}
+
 TEST(Status, ToleratesMissingAndMistypedFields) {
   EXPECT_EQ(render_status(json::parse(R"({"state":3,"relays":"x","drops":[1],"warnings":[{}]})")),
             "State        unknown\n");

@@ -1,7 +1,8 @@
 #include "client/daemon/config.hpp"
 
+#include "client/daemon/stored_settings.hpp"
+#include "core/runtime/control_protocol.hpp"
 #include "core/runtime/daemon/network_file.hpp"
-#include "relay/daemon/config.hpp"
 #include "tests/unit/runtime/support.hpp"
 
 namespace spindrift::test {
@@ -65,17 +66,39 @@ TEST(NetworkFile, RefusesWithLineAndCause) {
                    {authority(1) + authority(1), 5, "listed twice"},
                    {authority(1) + authority(1, "10.1.0.2", 2), 5, "listed twice"},
                    {many, 33, "at most 15"}});
-  expect_refusals(read_network, "name: lab\nauthorities:\n" + authority(1),
-                  {{"version: 2\nnovelty: 1", 5, "newer Spindrift"},
-                   {"ipv4_range: 10.192.0.1/10", 5, "start of an IPv4 range"},
-                   {"ipv4_range: 10.192.0.0/16", 5, "a length from 8"},
-                   {"ipv4_range: fd00::/8", 5, "IPv4 range"},
-                   {"ipv4_range: 127.0.0.0/10", 5, "cannot be routed"},
-                   {"ipv4_range: 0.0.0.0/8", 5, "cannot be routed"},
-                   {"ipv4_range: 224.0.0.0/8", 5, "cannot be routed"},
-                   {"puzzle_bits: 64", 5, "from 0 to 24"},
-                   {"list_period: 5s", 5, "whole number"},
-                   {"name: other", 5, "given twice"}});
+  expect_refusals(
+      read_network, "name: lab\nauthorities:\n" + authority(1),
+      {{"version: 2\nnovelty: 1", 5, "newer Spindrift"},
+       {"ipv4_range: 10.192.0.1/10", 5, "start of an IPv4 range"},
+       {"ipv4_range: 10.192.0.0/16", 5, "a length from 8"},
+       {"ipv4_range: fd00::/8", 5, "IPv4 range"},
+       {"ipv4_range: 127.0.0.0/10", 5, "cannot be routed"},
+       {"ipv4_range: 0.0.0.0/8", 5, "cannot be routed"},
+       {"ipv4_range: 224.0.0.0/8", 5, "cannot be routed"},
+       {"puzzle_bits: 64", 5, "from 0 to 24"},
+       {"list_period: 5s", 5, "whole number"},
+       {"weight_cap: 0.5", 5, "from 1 to 1000"},
+       {"relays_per_address: 0", 5, "from 1 to 255"},
+       {authority(2) + "  front_end_of: " + PublicIdentity{{3}, {1}}.to_string(), 5, "no listed authority"},
+       {"name: other", 5, "given twice"}});
+  expect_refusals(read_network, "authorities:\n" + authority(1),
+                  {{"name: " + std::string(65, 'n'), 4, "64 bytes"}});
+}
+
+TEST(NetworkFile, IsWrittenAsItIsRead) {
+  Network network = read_network(
+      yaml("name: x\nserial: 7\nweight_cap: 123.456\nrelays_per_address: 9\nauthorities:\n" + authority(1) +
+           authority(2, "'[fd00::1]:9'") + "  front_end_of: " + PublicIdentity{{1}, {1}}.to_string()));
+  EXPECT_EQ(network.serial, 7U);
+  EXPECT_EQ(network.weight_cap_kbit, 123'456U);
+  EXPECT_EQ(network.relays_per_address, 9U);
+  EXPECT_EQ(network.signers().size(), 1U);
+  for (const char* name : {"null", "~", " a: b # \"c\" \\ ", "[x]", "*a", "%TAG", "Zürich"}) {
+    network.name = name;
+    EXPECT_EQ(read_network(yaml(network_file_text(network))).encode(), network.encode()) << name;
+  }
+  network.name = "\xff";
+  EXPECT_TRUE(has(refusal_of([&] { network_file_text(network); }), "UTF-8"));
 }
 
 TEST(ClientConfig, HasDefaults) {
@@ -119,6 +142,62 @@ services:
   EXPECT_TRUE(config.services.at(1).ports.ping);
 }
 
+TEST(ClientConfig, TurnsTheRelayOnWithOneSetting) {
+  const auto with = [](const std::string& line) { return read_client_config(yaml("network: n\n" + line)); };
+  EXPECT_EQ(with("").relay, std::nullopt);
+  EXPECT_EQ(with("relay: off").relay, false);
+  EXPECT_EQ(with("relay: true").relay, true);
+  EXPECT_EQ(with("relay: {bandwidth: 2}").relay, true);
+  EXPECT_EQ(with("relay: {bandwidth: 2}").relay_settings.bits_per_second, 2e6);
+}
+
+TEST(ServiceConfig, StaysPrivateWhenItsListIsEmptied) {
+  for (const std::string line : {"clients:", "clients: []", "private: yes"})
+    EXPECT_TRUE(read_service(yaml("ports: 1\n" + line)).is_private) << line;
+  EXPECT_FALSE(read_service(yaml("ports: 1")).is_private);
+}
+
+TEST(ServiceConfig, IsStoredAndBackedUpWhole) {
+  const std::vector<ServiceConfig> services = read_services(yaml(R"(
+- name: a.anon
+  ports: [22, 53/udp=LocalHost:5353, 53/tcp, 80 = 8080, "443/tcp=[::1]:8443", 25/tcp=192.0.2.1]
+- label: "Null"
+  ping: true
+  clients: {label: "007", key: )" + client_key_token({7}) + "}"));
+  EXPECT_EQ(services.at(0).port_texts(),
+            (std::vector<std::string>{"22", "25/tcp=192.0.2.1:25", "53/tcp", "53/udp=127.0.0.1:5353",
+                                      "80=127.0.0.1:8080", "443/tcp=[::1]:8443"}));
+  EXPECT_EQ(services.at(1).id(), "null");
+  EXPECT_EQ(services.at(1).clients.at("007"), DhPublic{7});
+
+  const TempDir folder;
+  const StoredSettings stored{services, false};
+  EXPECT_TRUE(StoredSettings::load(folder / "s") == StoredSettings{});
+  stored.save(folder / "s");
+  EXPECT_TRUE(StoredSettings::load(folder / "s") == stored);
+  std::filesystem::resize_file(folder / "s", 0);
+  EXPECT_TRUE(has(refusal_of([&] { StoredSettings::load(folder / "s"); }), "is missing"));
+
+  const IdentitySeed seed{ByteArray<32>{9}};
+  const ServiceBackup backup = ServiceBackup::parse(ServiceBackup{seed, services[1]}.to_text());
+  EXPECT_TRUE(backup.seed.equals(seed) && backup.service == services[1]);
+}
+
+TEST(ServiceConfig, AtItsLargestFitsInAControlRequest) {
+  ServiceConfig service{std::string(195, 'n') + ".anon"};
+  for (std::size_t i = 0; i < 2 * ServiceConfig::kMostPorts; ++i) {
+    const bool target = i < 2 * ServiceConfig::kMostTargets;
+    service.add_port(std::to_string(60000 + i) + (i % 2 == 0 ? "/tcp" : "/udp") +
+                     (target ? "=[2001:1db8:1111:2222:3333:4444:5555:6666]:60000" : ""));
+  }
+  for (std::size_t i = 0; i < ServiceConfig::kMostClients; ++i)
+    service.allow(std::string(29, 'c') + std::to_string(100 + i),
+                  client_key_token({static_cast<std::uint8_t>(i)}));
+  EXPECT_LT((ServiceBackup{{}, service}.to_text().size()), kMaxControlRequest - 100);
+  EXPECT_TRUE(has(refusal_of([&] { service.allow("more", client_key_token({1, 1})); }), "too many clients"));
+  EXPECT_TRUE(has(refusal_of([&] { service.add_port("1"); }), "too many ports"));
+}
+
 TEST(ClientConfig, RefusesWithLineAndCause) {
   expect_refusals(read_client_config, "", {{"", 1, "\"network\" is missing"}});
   expect_refusals(read_client_config, "network: n.yaml\n",
@@ -132,6 +211,8 @@ TEST(ClientConfig, RefusesWithLineAndCause) {
                    {"log_level: loud", 2, "debug, info"},
                    {"state_dir: ~/state", 2, "only a shell"},
                    {"state_dir: $HOME/state", 2, "only a shell"},
+                   {"relay: perhaps", 2, "true or false"},
+                   {"relay:\n  bandwith: 5", 3, "did you mean \"bandwidth\""},
                    {"dns:\nupstream: 10.9.0.1", 3, "indentation"},
                    {"dns:\n  listen: 127.0.0.1:0", 3, "not an IP address"},
                    {"dns:\n  listen: [127.0.0.1, 127.0.0.2]", 3, "at most 1"}});
@@ -149,36 +230,17 @@ TEST(ClientConfig, RefusesWithLineAndCause) {
                    {"- name: a.anon\n  ports: 80/sctp", 4, "not a port"},
                    {"- name: a.anon\n  ping: maybe", 4, "true or false"},
                    {"- {name: a.anon, ports: 1}\n- {name: A.anon, ports: 2}", 4, "listed twice"},
+                   {"- name:\n  ports: 1", 3, "has no value"},
+                   {"- {name: a.anon, label: a, ports: 1}", 3, "one or the other"},
+                   {"- {label: ../a, ports: 1}", 3, "cannot be a label"},
+                   {"- ports: 1\n- ports: 2", 4, "a `label` of its own"},
+                   {"- ports: 80=", 3, "not a target"},
+                   {"- ports: 80=0.0.0.0:80", 3, "not a target"},
+                   {"- ports: 80=example.org:80", 3, "not a target"},
+                   {"- ports: [80, 80/tcp=81]", 3, "different targets"},
+                   {"- ports: 1\n  clients:\n  - {label: a, key: b}", 5, "not a client key"},
+                   {"- ports: 1\n  private: no\n  clients: []", 4, "is private"},
                    {many, 66, "too many services"}});
-}
-
-TEST(RelayConfig, HasDefaults) {
-  const RelayConfig config = read_relay_config(yaml("network: n.yaml\naddresses: 192.0.2.1"));
-  EXPECT_EQ(config.common.state_dir, "/var/lib/spindrift-relay");
-  EXPECT_EQ(config.addresses, std::vector{at("192.0.2.1:7337")});
-  EXPECT_FALSE(config.directory);
-  EXPECT_EQ(config.bits_per_second, 0);
-}
-
-TEST(RelayConfig, ReadsEverySettingAndPutsIpv4First) {
-  const RelayConfig config = read_relay_config(
-      yaml("network: n.yaml\naddresses: ['[2001:db8::1]:9', 192.0.2.1:9]\ndirectory: true\nbandwidth: 2.5"));
-  EXPECT_EQ(config.addresses, (std::vector{at("192.0.2.1:9"), at("[2001:db8::1]:9")}));
-  EXPECT_TRUE(config.directory);
-  EXPECT_EQ(config.bits_per_second, 2.5e6);
-}
-
-TEST(RelayConfig, RefusesWithLineAndCause) {
-  expect_refusals(read_relay_config, "network: n.yaml\n",
-                  {{"", 1, "\"addresses\" is missing"},
-                   {"version: 2\nnovelty: 1", 2, "newer Spindrift"},
-                   {"addresses: 2001:db8::1", 2, "one IPv4 address"},
-                   {"addresses: [192.0.2.1, 192.0.2.2]", 2, "one IPv4 address"},
-                   {"addresses: ['192.0.2.1:1', '[2001:db8::1]:2']", 2, "ports differ"},
-                   {"addresses: 0.0.0.0:7337", 2, "wildcard"},
-                   {"addresses: 192.0.2.1\nbandwidth: 10 Mbit/s", 3, "a number"},
-                   {"addresses: 192.0.2.1\nbandwidth: 0", 3, "from 0.1"},
-                   {"addresses: 192.0.2.1\nservices: []", 3, "unknown"}});
 }
 
 }  // namespace

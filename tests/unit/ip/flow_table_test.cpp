@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "client/ip/redirects.hpp"
 #include "tests/unit/ip/packets.hpp"
 
 namespace spindrift::test {
@@ -35,6 +36,32 @@ class Flows : public testing::Test {
   FlowTable table;
   Instant now{1h};
 };
+
+TEST_F(Flows, ANewPolicyEndsOnlyTheFlowsThatItLeavesOut) {
+  table = FlowTable{{.tcp = {22, 80}, .udp = {80}, .ping = true}};
+  EXPECT_TRUE(in(6, tcp(5, 22, kTcpSyn)) && in(6, tcp(5, 80, kTcpSyn)) && in(17, udp(5, 80)) &&
+              in(1, icmp(8, 0, 5)));
+  table.set_policy({.tcp = {80}});
+  EXPECT_EQ(table.size(), 1U);
+  EXPECT_TRUE(out(6, tcp(80, 5, kSynAck)));
+  EXPECT_FALSE(out(6, tcp(22, 5, kSynAck)) || in(6, tcp(5, 22, kTcpAck)) || in(17, udp(5, 80)));
+}
+
+TEST(Redirects, SwapOnePortAndSilenceItsOtherHolder) {
+  Redirects redirects;
+  redirects.add(Protocol::kUdp, 53, 4000);
+  Bytes storage;
+  const auto datagram = [](const Bytes& bytes) {
+    return parse_segment(false, Protocol::kUdp, bytes).value();
+  };
+  EXPECT_EQ(to_bytes(redirects.inward(datagram(udp(5, 53, {1})), storage).bytes), udp(5, 4000, {1}));
+  EXPECT_EQ(to_bytes(redirects.outward(datagram(udp(4000, 5, {1})), storage).value().bytes), udp(53, 5, {1}));
+  EXPECT_FALSE(redirects.outward(datagram(udp(53, 5)), storage));
+  EXPECT_EQ(redirects.inward(make_unreachable(false, 3, 5, 53).value(), storage).destination_port, 4000);
+  const Bytes stream = tcp(53, 53, kTcpAck);
+  const Segment other = parse_segment(false, Protocol::kTcp, stream).value();
+  EXPECT_EQ(to_bytes(redirects.outward(redirects.inward(other, storage), storage).value().bytes), stream);
+}
 
 TEST_F(Flows, ClientTakesOnlyReplies) {
   EXPECT_FALSE(in(6, tcp(80, 5, kSynAck)));

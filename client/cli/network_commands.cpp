@@ -1,0 +1,200 @@
+#include <fmt/core.h>
+
+#include <iostream>
+#include <sstream>
+
+#include "client/cli/outcome.hpp"
+#include "client/control/fields.hpp"
+#include "client/setup/invitation.hpp"
+#include "client/setup/node_setup.hpp"
+#include "client/setup/update_signer.hpp"
+#include "core/base/text.hpp"
+#include "core/base/user_error.hpp"
+#include "core/runtime/clock.hpp"
+#include "core/runtime/daemon/network_file.hpp"
+
+namespace spindrift {
+namespace {
+using nlohmann::json;
+
+std::string as_lines(const std::vector<std::string>& lines, std::string_view indent = "") {
+  std::string text;
+  for (const std::string& line : lines) text += fmt::format("{}{}\n", indent, displayable(line));
+  return text;
+}
+
+// The name is the only text in it that a stranger chose.
+std::string displayable_file(const Network& network) {
+  std::istringstream text{network_file_text(network)};
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(text, line);) lines.push_back(line);
+  return as_lines(lines);
+}
+
+json network_json(const Network& network) {
+  json authorities = json::array();
+  for (const Authority& authority : network.authorities) {
+    json addresses = json::array();
+    for (const Endpoint& address : authority.addresses) addresses.push_back(address.to_string());
+    authorities.push_back(
+        {{"id", to_string(relay_id_of(authority.identity.signing))},
+         {"key", authority.identity.to_string()},
+         {"addresses", addresses},
+         {"front_end_of",
+          authority.front_end_of ? json(to_string(relay_id_of(authority.signer()))) : json()}});
+  }
+  return {{"name", network.name},
+          {"serial", network.serial},
+          {"invitation", invitation_to(network)},
+          {"authorities", authorities},
+          {"ipv4_range", network.ipv4_range.to_string()},
+          {"puzzle_bits", network.puzzle_bits},
+          {"list_period", network.list_period / 1s},
+          {"weight_cap", network.weight_cap_kbit / 1000.0},
+          {"relays_per_address", network.relays_per_address}};
+}
+
+Network known_network(const CliInvocation& invocation) {
+  if (const std::optional<NetworkHistory> history = local_network(invocation.node.places))
+    return history->current();
+  throw UserError{
+      "this machine is in no network; run `spindrift join`, `spindrift relay init` or `spindrift network "
+      "init`"};
+}
+
+Outcome set_up(const SetupResult& setup, std::string_view program) {
+  const bool usual_place =
+      setup.config_file.parent_path() == Places::from_environment().network_file().parent_path();
+  Outcome outcome{network_json(setup.network), "", as_lines(setup.notes)};
+  outcome.result["config"] = setup.config_file.string();
+  outcome.advice +=
+      fmt::format("This machine is set up for the network \"{}\". Next, start the daemon:\n  {}{}\n",
+                  displayable(setup.network.name), program,
+                  usual_place ? "" : " --config " + displayable(setup.config_file.string()));
+  return outcome;
+}
+
+Outcome found(const CliInvocation& invocation) {
+  const SetupResult setup = found_network(invocation.words.at(0), invocation.node);
+  Outcome outcome = set_up(setup, "spindrift-relay");
+  outcome.text = displayable_file(setup.network) + '\n' + invitation_to(setup.network) + '\n';
+  outcome.advice += fmt::format(
+      "Open UDP port {}, and back up {}: the network depends on it.\n"
+      "Pass the invitation, the last line of the output, by a route that you trust. Others then run:\n"
+      "  spindrift relay init INVITATION\n  spindrift join INVITATION\n",
+      setup.authority->addresses.front().port, displayable(setup.key_file.string()));
+  return outcome;
+}
+
+Outcome join(const CliInvocation& invocation) {
+  Outcome outcome =
+      set_up(set_up_client(network_from(invocation.words.at(0)), invocation.node), "spindriftd");
+  outcome.advice += "`spindrift status --wait` returns once it is connected.\n";
+  return outcome;
+}
+
+Outcome init_relay(const CliInvocation& invocation) {
+  const SetupResult setup = set_up_relay(network_from(invocation.words.at(0)), invocation.node);
+  Outcome outcome = set_up(setup, "spindrift-relay");
+  if (!setup.authority) {
+    outcome.advice += "Open its UDP port. `spindrift relay status --wait` returns once it is listed.\n";
+    return outcome;
+  }
+  outcome.result["entry"] = entry_of(*setup.authority);
+  outcome.text = entry_of(*setup.authority) + '\n';
+  outcome.advice += fmt::format(
+      "It is {}, with the key {}.\nOpen its UDP port, and pass the entry in the output to an authority, "
+      "which runs:\n"
+      "  spindrift network propose FILE --add ENTRY\n",
+      describe(*setup.authority), setup.authority->identity.to_string());
+  return outcome;
+}
+
+Outcome show(const Network& network) {
+  std::string text = fmt::format("{}# A majority is {} of {}. By id:\n", displayable_file(network),
+                                 network.majority(), network.signers().size());
+  for (const Authority& authority : network.authorities) text += "#   " + describe(authority) + '\n';
+  return {network_json(network), text};
+}
+
+Outcome signed_update(const Network& current, const Document& update, const std::string& file) {
+  const Network next = NetworkUpdate::read(update)->network;
+  const std::vector<std::string> changes = differences(current, next);
+  const std::size_t signatures = update.signers(current.signers()).size();
+  Outcome outcome{{{"serial", next.serial},
+                   {"changes", changes},
+                   {"signatures", signatures},
+                   {"needed", current.majority()}},
+                  fmt::format("Update {}, signed by {} of the {} needed:\n{}", next.serial, signatures,
+                              current.majority(), as_lines(changes, "  "))};
+  if (next.signers() != current.signers()) {
+    outcome.advice = fmt::format("Once it is applied, {} of the {} authorities must be running.\n",
+                                 next.majority(), next.signers().size());
+  }
+  outcome.advice +=
+      fmt::format("Next, on {} {}\n",
+                  signatures >= current.majority() ? "any authority: spindrift network apply"
+                                                   : "another authority: spindrift network sign",
+                  displayable(file));
+  return outcome;
+}
+
+Outcome propose(const CliInvocation& invocation) {
+  UpdateSigner signer{invocation.node.places, wall_now(), invocation.abandon_signed_update};
+  const std::string& file = invocation.words.at(0);
+  return signed_update(signer.current(), signer.propose(invocation.changes, file), file);
+}
+
+Outcome sign(const CliInvocation& invocation, std::ostream& err) {
+  UpdateSigner signer{invocation.node.places, wall_now(), invocation.abandon_signed_update};
+  const std::string& file = invocation.words.at(0);
+  if (file == "-") throw UserError{"the signature is added to the file, so give its path"};
+  const Document update = read_update_files({file}, {});
+  const std::vector<std::string> changes = signer.review(update);
+  if (!invocation.confirmed) {
+    err << "This update would:\n" << as_lines(changes, "  ") << "Sign it? [y/N] " << std::flush;
+    std::string answer;
+    std::getline(std::cin, answer);
+    if (!to_lower(answer).starts_with('y')) throw UserError{"nothing was signed; answer y, or add --yes"};
+  }
+  return signed_update(signer.current(), signer.sign(update, file), file);
+}
+
+Outcome apply_update(const CliInvocation& invocation) {
+  const bool merges = invocation.words.size() > 1;
+  const Document update = read_update_files(
+      invocation.words, merges ? known_network(invocation).signers() : std::vector<VerifyKey>{});
+  return {ask(invocation, Daemon::kRelay, "network_update", {{"document", to_base32(update.encode())}}), "",
+          fmt::format("Update {} is in force here, and every other node learns it from the directory.\n"
+                      "Give newcomers a fresh invitation: spindrift network invite\n",
+                      NetworkUpdate::read(update)->network.serial)};
+}
+
+}  // namespace
+
+std::optional<Outcome> run_network_command(const CliInvocation& invocation, std::ostream& err) {
+  switch (invocation.command) {
+    case CliCommand::kNetworkInit:
+      return found(invocation);
+    case CliCommand::kJoin:
+      return join(invocation);
+    case CliCommand::kRelayInit:
+      return init_relay(invocation);
+    case CliCommand::kNetworkInvite: {
+      const std::string invitation = invitation_to(known_network(invocation));
+      return Outcome{{{"invitation", invitation}}, invitation + '\n'};
+    }
+    case CliCommand::kNetworkShow:
+      return show(invocation.words.empty() ? known_network(invocation) : network_from(invocation.words[0]));
+    case CliCommand::kNetworkPropose:
+      return propose(invocation);
+    case CliCommand::kNetworkSign:
+      return sign(invocation, err);
+    case CliCommand::kNetworkApply:
+      return apply_update(invocation);
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace spindrift

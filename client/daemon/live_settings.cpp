@@ -1,0 +1,143 @@
+#include "client/daemon/live_settings.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/base/user_error.hpp"
+#include "core/runtime/clock.hpp"
+#include "core/runtime/daemon/key_file.hpp"
+#include "core/runtime/log.hpp"
+
+namespace spindrift {
+namespace {
+
+bool wants_relay(const ClientConfig& config, const StoredSettings& stored) {
+  return stored.relay.value_or(config.relay.value_or(false));
+}
+
+}  // namespace
+
+LiveSettings::LiveSettings(std::filesystem::path config_file, const ClientConfig& config, Tunnel& tunnel,
+                           Services& services, DesktopRelay& relay)
+    : config_file_{std::move(config_file)},
+      stored_file_{config.common.state_dir / "settings.yaml"},
+      tunnel_{tunnel},
+      services_{services},
+      relay_{relay},
+      at_start_{config},
+      config_{config} {
+  const StoredSettings stored = StoredSettings::load(stored_file_);
+  check_keys_remain(stored);
+  apply(config, stored, false);
+}
+
+void LiveSettings::reload() {
+  const ClientConfig config = read_client_config(load_yaml(config_file_));
+  const StoredSettings stored = StoredSettings::load(stored_file_);
+  check_keys_remain(stored);
+  apply(config, stored, false);
+  set_log_level(config.common.log_level);
+  reload_failure_.clear();
+  log_info("reloaded the config");
+}
+
+void LiveSettings::reload_on_signal() {
+  try {
+    reload();
+  } catch (const UserError& error) {
+    reload_failure_ = error.what();
+    // The cause may hold a service's name.
+    log_error("the config could not be reloaded, so the old one stays; `spindrift status` says why");
+  }
+}
+
+void LiveSettings::change(const StoredSettings& stored) {
+  StoredSettings kept = stored;
+  std::erase_if(kept.services,
+                [&](const ServiceConfig& each) { return services_.find(each.id()) == nullptr; });
+  check_keys_remain(kept);
+  apply(config_, stored, true);
+}
+
+// A service was given its key when it was added, so a missing one has been lost.
+void LiveSettings::check_keys_remain(const StoredSettings& stored) const {
+  for (const ServiceConfig& service : stored.services) {
+    const std::filesystem::path file = services_.key_file(service.id());
+    if (find_key(file)) continue;
+    throw UserError{
+        fmt::format("{} is missing; put it back, or take the service out of {}, reload or start "
+                    "the daemon, and restore the service or add it anew",
+                    file.string(), stored_file_.string())};
+  }
+}
+
+std::vector<ServiceConfig> LiveSettings::merged(const ClientConfig& config,
+                                                const StoredSettings& stored) const {
+  std::vector<ServiceConfig> all = config.services;
+  for (const ServiceConfig& service : stored.services) {
+    // Letting either win could open a private service.
+    if (std::ranges::find(all, service.id(), &ServiceConfig::id) != all.end()) {
+      throw UserError{fmt::format("{} is both in {} and, added by command, in {}; remove it from one",
+                                  service.id(), config_file_.string(), stored_file_.string())};
+    }
+    all.push_back(service);
+  }
+  if (all.size() > ClientConfig::kMostServices)
+    throw UserError{
+        fmt::format("a daemon holds at most {} services; remove one", ClientConfig::kMostServices)};
+  return all;
+}
+
+void LiveSettings::apply(const ClientConfig& config, const StoredSettings& stored, bool save) {
+  Services::Plan plan = services_.prepare(merged(config, stored));
+  const bool relays = wants_relay(config, stored);
+  std::unique_ptr<RelayHost> new_relay =
+      relays ? relay_.prepare(config.relay_settings, tunnel_.overlay().view().history()) : nullptr;
+  if (save) stored.save(stored_file_);
+
+  const Instant now = monotonic_now();
+  services_.commit(now, std::move(plan));
+  if (new_relay) relay_.start(std::move(new_relay), tunnel_);
+  if (!relays) relay_.leave(now);
+  config_ = config;
+  stored_ = stored;
+}
+
+std::vector<std::string> LiveSettings::needs_restart() const {
+  std::vector<std::string> keys;
+  const auto note = [&](const char* key, bool changed) {
+    if (changed) keys.emplace_back(key);
+  };
+  note("network", config_.common.network_file != at_start_.common.network_file);
+  note("state_dir", config_.common.state_dir != at_start_.common.state_dir);
+  note("control_socket", config_.common.control_socket != at_start_.common.control_socket);
+  note("operator_group", config_.common.operator_group != at_start_.common.operator_group);
+  note("profile", config_.profile.name != at_start_.profile.name);
+  note("key_reuse", config_.profile.key_reuse != at_start_.profile.key_reuse);
+  note("interface", config_.interface != at_start_.interface);
+  note("dns", config_.dns_listen != at_start_.dns_listen || config_.dns_upstream != at_start_.dns_upstream);
+  note("relay", wants_relay(config_, stored_) && relay_.needs_restart_for(config_.relay_settings));
+  return keys;
+}
+
+std::vector<std::string> LiveSettings::warnings() const {
+  std::vector<std::string> warnings;
+  if (!reload_failure_.empty())
+    warnings.push_back("The last reload failed, so the old config stays: " + reload_failure_);
+  if (const std::vector<std::string> keys = needs_restart(); !keys.empty())
+    warnings.push_back(fmt::format("Restart spindriftd to apply: {}.", fmt::join(keys, ", ")));
+  if (stored_.relay && config_.relay && stored_.relay != config_.relay) {
+    warnings.push_back(
+        fmt::format("`spindrift relay {}` overrides the config's `relay`; undo it, or change the config.",
+                    *stored_.relay ? "on" : "off"));
+  }
+  if (relay_.is_running() && !services_.running().empty()) {
+    warnings.emplace_back(
+        "This machine is a relay and hosts a service. A relay's address and uptime are public, so matching "
+        "their outages can locate the service; run the relay elsewhere.");
+  }
+  return warnings;
+}
+
+}  // namespace spindrift

@@ -1,0 +1,59 @@
+#include "client/daemon/stored_settings.hpp"
+
+#include <fmt/core.h>
+
+#include "client/tokens/token.hpp"
+#include "core/base/reader.hpp"
+#include "core/base/user_error.hpp"
+#include "core/base/writer.hpp"
+#include "core/runtime/daemon/network_file.hpp"
+#include "core/runtime/files.hpp"
+#include "core/runtime/yaml_document.hpp"
+
+namespace spindrift {
+
+StoredSettings StoredSettings::load(const std::filesystem::path& path) {
+  const std::optional<Bytes> content = read_secret_file(path, kMaxYamlSize);
+  if (!content) return {};
+  const YamlNode file = parse_yaml(text_of(*content), path);
+  check_version(file);
+  file.allow_keys({"version", "services", "relay"});
+  static_cast<void>(file.required("version"));  // A file that has lost its content must not pass for empty.
+  StoredSettings settings;
+  if (const auto node = file.optional("services")) settings.services = read_services(*node);
+  if (const auto node = file.optional("relay")) settings.relay = node->boolean();
+  return settings;
+}
+
+void StoredSettings::save(const std::filesystem::path& path) const {
+  std::string text = "# Written by spindriftd, for `spindrift service` and `spindrift relay`.\nversion: 1\n";
+  if (relay) text += fmt::format("relay: {}\n", *relay);
+  text += "services:\n";
+  for (const ServiceConfig& service : services) text += service_text(service);
+  if (text.size() > kMaxYamlSize)
+    throw UserError{"the services would take more than 1 MB to store; remove some ports or clients"};
+  write_file_atomically(path, bytes_of(text));
+}
+
+ServiceBackup ServiceBackup::parse(std::string_view text) {
+  Bytes body = from_token(TokenKind::kBackup, text);
+  Reader in{body};
+  IdentitySeed seed;
+  copy_bytes(in.take(32), seed.writable());
+  const std::string settings{text_of(in.rest())};
+  wipe(body);
+  std::vector<ServiceConfig> services = read_services(parse_yaml(settings, "the backup"));
+  if (services.size() != 1) throw UserError{"this backup does not hold one service; make a new backup"};
+  return {seed, std::move(services.front())};
+}
+
+std::string ServiceBackup::to_text() const {
+  const std::string settings = service_text(service);
+  Bytes body(seed.expose().size() + settings.size());
+  SpanWriter{body}.bytes(seed.expose()).bytes(bytes_of(settings));
+  std::string token = to_token(TokenKind::kBackup, body);
+  wipe(body);
+  return token;
+}
+
+}  // namespace spindrift
