@@ -15,9 +15,19 @@ constexpr Duration kLongestWait = 500ms;
 
 Egress::Egress(DatagramSink& socket, double bits_per_second, DropCounts& drops)
     : socket_{socket}, drops_{drops} {
-  const double bytes_per_second = bits_per_second / 8;
-  if (bytes_per_second > 0)
-    cap_.emplace(bytes_per_second, std::max(2 * kLargest, bytes_per_second * kBurstSeconds));
+  set_cap(kLongAgo, bits_per_second);
+}
+
+void Egress::set_cap(Instant now, double bits_per_second) {
+  const double rate = bits_per_second / 8;
+  const double burst = std::max(2 * kLargest, rate * kBurstSeconds);
+  if (rate <= 0) {
+    cap_.reset();
+  } else if (cap_) {
+    cap_->set_rate(now, rate, burst);
+  } else {
+    cap_.emplace(rate, burst);
+  }
 }
 
 void Egress::send(const Endpoint& to, ByteView datagram) {

@@ -17,6 +17,7 @@ class Egress final : public DatagramSink {
   // Zero means no cap.
   Egress(DatagramSink& socket, double bits_per_second, DropCounts& drops);
 
+  void set_cap(Instant now, double bits_per_second);
   // Says when, and for which line, the next datagrams are sent.
   void begin(Instant now, std::size_t line) {
     now_ = now;

@@ -38,6 +38,15 @@ void Forwarder::set_relays(RelayTable::Ptr relays) {
   }
 }
 
+void Forwarder::reconfigure(Instant now, const ForwarderOptions& options) {
+  set_time(now);
+  egress_.set_cap(now, options.bits_per_second);
+  if (std::exchange(addresses_, options.addresses) == options.addresses) return;
+  // Only a later descriptor replaces an earlier one.
+  const WallTime published = std::max(wall_, descriptor_->published + 1ms);
+  descriptor_ = Descriptor::sign(identity_, addresses_, peeler_.onion_keys().schedule(), published);
+}
+
 void Forwarder::set_time(Instant now) {
   now_ = now;
   wall_ = context_.clock.at(now);
@@ -75,6 +84,8 @@ void Forwarder::receive_one(const Endpoint& from, const Relay* neighbour, std::s
 }
 
 void Forwarder::process(std::size_t line, CellView cell) {
+  last_heard_ = now_;
+  if (catcher_ && catcher_(now_, cell)) return;
   const Peeler::Outcome outcome = peeler_.peel_cached(cell);
   if (!std::holds_alternative<Peeler::Miss>(outcome)) ++counts_.cache_hits;
   act(outcome, line, cell);
@@ -125,6 +136,12 @@ void Forwarder::originate(Instant now, const Tail& tail, const Payload& payload)
   // Through the queue, so that a tail which delivers to the role itself cannot re-enter it.
   if (tail.first == descriptor_->id) return wait_for_key(0, cell);
   send_on(tail.first, 0, cell);
+}
+
+void Forwarder::send_own(Instant now, RelayId next, CellView cell) {
+  set_time(now);
+  egress_.begin(now, 0);
+  send_on(next, 0, cell);
 }
 
 Instant Forwarder::poll(Instant now) {

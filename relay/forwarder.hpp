@@ -4,6 +4,7 @@
 #include "core/cell/tail.hpp"
 #include "core/link/attach_server.hpp"
 #include "core/link/relay_links.hpp"
+#include "core/path/own_relay.hpp"
 #include "core/records/network.hpp"
 #include "core/session/context.hpp"
 #include "relay/egress.hpp"
@@ -42,16 +43,23 @@ class Forwarder {
   void set_relays(RelayTable::Ptr relays);
   void serve_directory(RoleHandler handler) { directory_ = std::move(handler); }
 
+  void catch_own_cells(OwnRelay::Catcher catcher) { catcher_ = std::move(catcher); }
+  // The limits stay as they were.
+  void reconfigure(Instant now, const ForwarderOptions& options);
+
   // A run is one sender's datagrams laid end to end. They are worked on in place.
   void receive(Instant now, const Endpoint& from, MutableBytes run, std::size_t datagram_size);
   // Sends a role's own cell, which has no head.
   void originate(Instant now, const Tail& tail, const Payload& payload);
+  // Sends a cell that this node has built as a client.
+  void send_own(Instant now, RelayId next, CellView cell);
   Instant poll(Instant now);
 
   // Replaced whenever an onion key is.
   [[nodiscard]] const Descriptor::Ptr& descriptor() const { return descriptor_; }
   [[nodiscard]] const RelayTable& relays() const { return *relays_; }
   [[nodiscard]] const Counts& counts() const { return counts_; }
+  [[nodiscard]] Instant last_heard() const { return last_heard_; }
   [[nodiscard]] std::size_t attachments() const { return clients_.size(); }
 
  private:
@@ -77,6 +85,8 @@ class Forwarder {
   RelayLinks neighbours_;
   AttachServer clients_;
   RoleHandler directory_;
+  OwnRelay::Catcher catcher_;
+  Instant last_heard_ = kLongAgo;
   ShortHash line_hash_;
   // Anyone can cause a miss for free, so misses wait here and never delay a hit.
   FairQueue misses_{kMostWaitingMisses};

@@ -23,7 +23,9 @@ void PublicSessions::receive(Instant now, const PayloadKey& payload_key, CellVie
 
 void PublicSessions::open(Instant now, const Payload& payload, const PayloadKey& payload_key) {
   if (clients_.size() >= kMostSessions) return context_.drops.count(Drop::kOverLimit);
-  if (!handshakes_.take(now)) return context_.drops.count(Drop::kRateLimited);
+  if (!Opening::pays(payload, payload_key, handshake_price_.bits(now)) || !handshakes_.take(now))
+    return context_.drops.count(Drop::kRateLimited);
+  handshake_price_.charge();
   const std::optional<Opening> opening = Opening::read(payload, payload_key, key_);
   if (!opening) return context_.drops.count(Drop::kBadHandshake);
   Client& client = clients_.try_emplace(opening->session, now, context_, carrier_, *opening).first->second;
@@ -39,6 +41,23 @@ void PublicSessions::answer(const Ticket& ticket, Bytes reply) {
   if (!streams.write(ticket.stream, std::move(reply), true)) streams.reset(ticket.stream);
   if (client.unanswered > 0) --client.unanswered;
   schedule(ticket.session, client, kLongAgo);
+}
+
+void PublicSessions::identify(const Ticket& ticket, const VerifyKey& key, bool trusted) {
+  const auto found = clients_.find(ticket.session);
+  if (found == clients_.end()) return;
+  found->second.identity = key;
+  found->second.trusted = trusted;
+}
+
+VerifyKey PublicSessions::identity_of(const Ticket& ticket) const {
+  const auto found = clients_.find(ticket.session);
+  return found != clients_.end() ? found->second.identity : VerifyKey{};
+}
+
+bool PublicSessions::redeem(const Ticket& ticket) {
+  const auto found = clients_.find(ticket.session);
+  return found != clients_.end() && !std::exchange(found->second.redeemed, true);
 }
 
 void PublicSessions::schedule(SessionId id, Client& client, Instant due) {
@@ -69,8 +88,14 @@ void PublicSessions::read_requests(Instant now, SessionId id, Client& client) {
     for (const auto& [stream, bytes] : client.arriving) held += bytes.size();
     Bytes request = std::move(client.arriving[input->id]);
     client.arriving.erase(input->id);
-    if (input->reset) continue;
-    if (held > kMostRequestBytes || client.unanswered + client.arriving.size() >= kMostUnanswered) {
+    if (input->reset || input->id == client.oversized) continue;
+    if (held > (client.trusted ? kMostPeerRequestBytes : kMostRequestBytes)) {
+      context_.drops.count(Drop::kOverLimit);
+      streams.write(input->id, Reply{Status::kTooLarge}.encode(), true);
+      client.oversized = input->id;
+      continue;
+    }
+    if (client.unanswered + client.arriving.size() >= kMostOpenRequests) {
       context_.drops.count(Drop::kOverLimit);
       streams.reset(input->id);
       continue;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/token_bucket.hpp"
+#include "core/records/puzzle.hpp"
 #include "core/session/session.hpp"
 #include "relay/forwarder.hpp"
 
@@ -11,7 +11,7 @@ namespace spindrift {
 class PublicSessions {
  public:
   static constexpr std::size_t kMostSessions = 32'768;
-  static constexpr std::size_t kMostUnanswered = 8;  // Requests, in one session.
+
   static constexpr Duration kPatience = 150s;
 
   struct Ticket {
@@ -26,6 +26,12 @@ class PublicSessions {
   void receive(Instant now, const PayloadKey& payload_key, CellView cell);
   // Does nothing if the session has gone.
   void answer(const Ticket& ticket, Bytes reply);
+  // The asker has shown that it holds this key. A trusted one may send large requests.
+  void identify(const Ticket& ticket, const VerifyKey& key, bool trusted);
+  // Zeros if it has shown none.
+  [[nodiscard]] VerifyKey identity_of(const Ticket& ticket) const;
+  // Returns true only once in a session, for what a puzzle that is bound to it has paid for.
+  bool redeem(const Ticket& ticket);
   Instant poll(Instant now);
   [[nodiscard]] Instant deadline() const { return agenda_.empty() ? kNever : agenda_.begin()->first; }
 
@@ -50,6 +56,10 @@ class PublicSessions {
     Session session;
     std::map<StreamId, Bytes> arriving;
     std::size_t unanswered = 0;
+    std::optional<StreamId> oversized;  // Refused already; the rest of it is thrown away.
+    VerifyKey identity{};
+    bool trusted = false;
+    bool redeemed = false;
     Instant due = kNever;
   };
 
@@ -61,7 +71,9 @@ class PublicSessions {
   const DhKeyPair& key_;
   HeadlessCarrier carrier_;
   OnRequest on_request_;
-  TokenBucket handshakes_{2000, 2000};
+  TokenBucket handshakes_{4000, 4000};
+  Price handshake_price_{
+      {.per_second = 500, .free_burst = 1000, .per_bit = 100, .most_bits = kDearestDirectoryHandshake}};
   std::map<SessionId, Client> clients_;
   std::set<std::pair<Instant, SessionId>> agenda_;
 };

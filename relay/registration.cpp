@@ -1,71 +1,47 @@
 #include "relay/registration.hpp"
 
-#include <cmath>
+#include <algorithm>
 
 namespace spindrift {
-namespace {
 
-constexpr Duration kRegisterInterval = 1min;
-constexpr Duration kRetryInterval = 5s;
-constexpr Duration kTimeInterval = 5min;
-// In a large network something is always changing, so changes are collected for a while.
-constexpr Duration kPausePerRelay = 2ms;
+Instant Registration::poll(Instant now, const Contact::Declaration& declaration) {
+  if (serial_ != view_.network().serial) match_network(now);
+  Instant next = kNever;
+  for (Contact& contact : contacts_) next = std::min(next, contact.poll(now, declaration));
+  return serial_ != view_.network().serial ? now : next;
+}
 
-}  // namespace
-
-Registration::Registration(Uplink& uplink, const Identity& identity, const Network& network,
-                           double bits_per_second)
-    : uplink_{uplink},
-      identity_{identity},
-      capacity_kbit_{static_cast<std::uint32_t>(std::ceil(bits_per_second / 1000))},
-      view_{uplink.context(), network, NetworkView::Kind::kRelay} {}
-
-Instant Registration::poll(Instant now, const Descriptor::Ptr& own) {
-  if (!session_) {
-    if (now < next_connect_) return next_connect_;
-    connect(now);
+void Registration::match_network(Instant now) {
+  const Network& network = view_.network();
+  serial_ = network.serial;
+  // All anew, since an authority learns that a session is another's only when it registers.
+  for (Contact& contact : contacts_) contact.session().close(now);
+  contacts_.clear();
+  for (const Authority& authority : network.authorities) {
+    if (authority.identity != identity_.public_part())
+      contacts_.emplace_back(now, uplink_, view_, identity_, authority);
   }
-  if (now >= next_time_) {
-    view_.ask_time(now, *session_);
-    next_time_ = now + kTimeInterval;
+}
+
+std::vector<Registration::Standing> Registration::standings() const {
+  std::vector<Standing> standings;
+  standings.reserve(contacts_.size());
+  for (const Contact& contact : contacts_)
+    standings.push_back({relay_id_of(contact.authority().identity.signing), contact.problem()});
+  return standings;
+}
+
+std::string_view Registration::problem() const {
+  const Network& network = view_.network();
+  std::set<VerifyKey> content;
+  if (const Authority* self = network.find(identity_.signing.public_key())) content.insert(self->signer());
+  std::map<std::string_view, std::size_t> problems;
+  for (const Contact& contact : contacts_) {
+    if (contact.problem().empty()) content.insert(contact.authority().signer());
+    if (!contact.problem().empty()) ++problems[contact.problem()];
   }
-  if (own && (own != registered_ || now >= next_register_)) register_with(now, own);
-  if (now >= next_changes_) wait_for_changes(now);
-
-  const Instant next = session_->poll(now);
-  if (!session_->failed()) return std::min({next, next_time_, next_changes_, own ? next_register_ : kNever});
-  problem_ = "the directory does not answer; check the network file, and that UDP can leave this machine";
-  session_.reset();
-  next_connect_ = now + uplink_.context().random.between(100ms, 1s);
-  return next_connect_;
-}
-
-void Registration::connect(Instant now) {
-  session_ = view_.open_direct(now, uplink_);
-  next_register_ = next_time_ = next_changes_ = now;
-}
-
-void Registration::register_with(Instant now, const Descriptor::Ptr& own) {
-  registered_ = own;
-  next_register_ = kNever;
-  session_->ask(
-      now,
-      [this, own](Instant, const SessionBinding& binding) {
-        return RegisterRequest{own->encoded, capacity_kbit_, prove(identity_.signing, binding)};
-      },
-      [this](Instant at, const Reply& reply) {
-        const bool accepted = reply.status == Status::kOk;
-        problem_ = accepted ? "" : describe(reply.status);
-        next_register_ = at + (accepted ? kRegisterInterval : kRetryInterval);
-      });
-}
-
-void Registration::wait_for_changes(Instant now) {
-  next_changes_ = kNever;
-  view_.ask_relays(now, *session_, true, [this](Instant at, bool sound) {
-    next_changes_ =
-        at + (sound ? 50ms + kPausePerRelay * static_cast<int>(relays()->usable()) : kRetryInterval);
-  });
+  if (content.size() >= network.majority() || problems.empty()) return {};
+  return std::ranges::max_element(problems, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
 }  // namespace spindrift

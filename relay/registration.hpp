@@ -1,39 +1,36 @@
 #pragma once
 
-#include "core/node/network_view.hpp"
-#include "core/path/uplink.hpp"
+#include "relay/contact.hpp"
 
 namespace spindrift {
 
-// A relay's standing session with an authority: it gets the time, keeps its own descriptor registered, and
-// waits there for changes to the others', so that a restarted relay is usable again within moments.
+// A relay's contacts with every machine of the directory but itself.
 class Registration {
  public:
-  Registration(Uplink& uplink, const Identity& identity, const Network& network, double bits_per_second);
+  struct Standing {
+    RelayId authority;
+    std::string_view problem;  // Empty if it has accepted the relay, or has yet to say.
+  };
 
-  // `own` is null until the time is known and there are onion keys to publish.
-  Instant poll(Instant now, const Descriptor::Ptr& own);
+  Registration(Uplink& uplink, NetworkView& view, const Identity& identity)
+      : uplink_{uplink}, view_{view}, identity_{identity} {}
 
-  [[nodiscard]] const RelayTable::Ptr& relays() const { return view_.relays(); }
-  // Why the relay may not be listed; empty if all is well so far.
-  [[nodiscard]] std::string_view problem() const { return problem_; }
+  Instant poll(Instant now, const Contact::Declaration& declaration);
+
+  // An authority reaches the others by these. Whoever asks through one must poll again.
+  [[nodiscard]] std::list<Contact>& contacts() { return contacts_; }
+  [[nodiscard]] std::vector<Standing> standings() const;
+  // What keeps a majority from listing the relay; empty if nothing does.
+  [[nodiscard]] std::string_view problem() const;
 
  private:
-  void connect(Instant now);
-  void register_with(Instant now, const Descriptor::Ptr& own);
-  void wait_for_changes(Instant now);
+  void match_network(Instant now);
 
   Uplink& uplink_;
+  NetworkView& view_;
   const Identity& identity_;
-  std::uint32_t capacity_kbit_;
-  NetworkView view_;
-  std::unique_ptr<DirectorySession> session_;
-  Descriptor::Ptr registered_;
-  std::string_view problem_;
-  Instant next_connect_ = kLongAgo;
-  Instant next_register_ = kLongAgo;
-  Instant next_time_ = kLongAgo;
-  Instant next_changes_ = kLongAgo;
+  std::list<Contact> contacts_;
+  std::optional<std::uint32_t> serial_;
 };
 
 }  // namespace spindrift

@@ -80,7 +80,9 @@ void TailLayers::undo(Block arrived_nonce, BodyView body) const {
 
 Tail build_tail(std::span<const Hop> hops, Handle handle, const Block& arriving_nonce,
                 const PayloadKey& payload_key, Random& random) {
-  Plan plan{hops, Section::kTail, Command::kHandOver, static_cast<std::uint64_t>(handle)};
+  const auto target = static_cast<std::uint64_t>(handle);
+  const Command last = (target & kRelayHandleBit) != 0 ? Command::kForward : Command::kHandOver;
+  Plan plan{hops, Section::kTail, last, target & ~kRelayHandleBit};
   Block nonce = arriving_nonce;
   for (std::size_t i = hops.size(); i-- > 0;) plan.nonces[i] = nonce = hops[i].key->step_back.decrypt(nonce);
   return seal_tail(plan, payload_key, random);

@@ -26,6 +26,10 @@ class TailLayers {
   std::uint8_t count_ = 0;
 };
 
+// A node that is itself a relay has no attachment: its tails' last relay forwards to it as to any other.
+inline constexpr std::uint64_t kRelayHandleBit = std::uint64_t{1} << 48U;
+inline Handle handle_of(RelayId self) { return Handle{static_cast<std::uint64_t>(self) | kRelayHandleBit}; }
+
 // A tail whose last relay hands the cell over to `handle`, with `arriving_nonce` as its nonce.
 Tail build_tail(std::span<const Hop> hops, Handle handle, const Block& arriving_nonce,
                 const PayloadKey& payload_key, Random& random);

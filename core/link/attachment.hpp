@@ -1,14 +1,14 @@
 #pragma once
 
 #include "core/link/attach_wire.hpp"
+#include "core/link/guard_link.hpp"
 #include "core/link/halves.hpp"
-#include "core/records/descriptor.hpp"
 
 namespace spindrift {
 
 // A client's link to one guard. It attaches, keeps the NAT open, notices silence, and attaches again under
 // the same handle, in halves if whole datagrams do not get through.
-class Attachment {
+class Attachment final : public GuardLink {
  public:
   Attachment(const PublicIdentity& guard, std::vector<Endpoint> addresses, Instant now, Random& random,
              DatagramSink& sink, DropCounts& drops);
@@ -18,20 +18,19 @@ class Attachment {
 
   // Yields the unmasked datagram if it is a cell.
   std::optional<Datagram> receive(Instant now, const Endpoint& from, ByteView bytes);
-  void send(Instant now, CellView cell);
+  void send(Instant now, CellView cell) override;
   Instant poll(Instant now);
   // The host's network has changed, so the link is tested now and not at the next keepalive.
   void recheck(Instant now);
 
-  [[nodiscard]] bool up() const { return up_; }
-  // Since when the guard has failed to answer. A first attempt that is still young is not a failure.
-  [[nodiscard]] std::optional<Instant> down_since() const { return down_since_; }
-  [[nodiscard]] Instant recovered_at() const { return recovered_at_; }
-  [[nodiscard]] Instant last_heard() const { return last_heard_; }
-  [[nodiscard]] bool split() const { return split_; }
-  [[nodiscard]] Handle handle() const { return handle_; }
-  // The guard's own word on its keys and on the time. Others may have been told differently.
-  [[nodiscard]] const Descriptor::Ptr& descriptor() const { return descriptor_; }
+  [[nodiscard]] bool up() const override { return up_; }
+  [[nodiscard]] std::optional<Instant> down_since() const override { return down_since_; }
+  [[nodiscard]] Instant recovered_at() const override { return recovered_at_; }
+  [[nodiscard]] Instant last_heard() const override { return last_heard_; }
+  [[nodiscard]] bool split() const override { return split_; }
+  [[nodiscard]] Handle handle() const override { return handle_; }
+  [[nodiscard]] Descriptor::Ptr descriptor() const override { return descriptor_; }
+  // The guard's own word, like its descriptor.
   [[nodiscard]] WallTime guard_time(Instant now) const { return guard_origin_ + now.time_since_epoch(); }
   // Authorities' descriptors from the guard's last answer, unverified, each after its 16-bit length.
   Bytes take_news() { return std::exchange(news_, {}); }

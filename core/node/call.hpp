@@ -11,8 +11,9 @@ class Call {
   // Long enough for the service's host to restart, or a train to leave a tunnel.
   static constexpr Duration kResumeTimeout = 10min;
 
-  Call(Instant now, Overlay& overlay, Resolver& resolver, const PublicIdentity& service,
-       PacketHandler on_packet);
+  // `client_seed` is used only if the service admits none but known clients.
+  Call(Instant now, Overlay& overlay, Resolver& resolver, const Claim& service,
+       const IdentitySeed& client_seed, PacketHandler on_packet);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
 
@@ -24,11 +25,19 @@ class Call {
   [[nodiscard]] const TreeRoute& route() const { return route_; }
 
  private:
+  void introduce(Instant now);
+
+  Random& random_;
   Resolver& resolver_;
-  VerifyKey service_;
+  Claim service_;
   std::shared_ptr<Tree> tree_;
   TreeRoute route_;
   Session session_;
+  struct Paying {
+    Tail tail;
+    Puzzle puzzle;
+  };
+  std::optional<Paying> paying_;
   Instant trying_since_ = kNever;
   Instant last_tail_ = kLongAgo;
   bool gave_up_ = false;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/records/puzzle.hpp"
+
 namespace spindrift {
 namespace {
 constexpr Duration kReplyTimeout = 10s;
@@ -24,14 +26,27 @@ void DirectorySession::ask(Instant now, Compose compose, OnReply on_reply, bool 
       {std::move(compose), std::move(on_reply), now + kReplyTimeout + (may_wait ? kLongestWait : 0s)});
 }
 
+void DirectorySession::ask(Instant now, Request request, OnReply on_reply) {
+  ask(
+      now, [request = std::move(request)](Instant, const SessionBinding&) { return request; },
+      std::move(on_reply));
+}
+
+// A directory under load ignores openings that have not paid, so each new attempt pays more.
+void DirectorySession::introduce(Instant now) {
+  const std::optional<Tail> tail = route_->deliver_tail(now);
+  failed_ = !tail;
+  if (!tail) return;
+  const unsigned attempt = session_.introductions();
+  const unsigned bits = attempt == 0 ? 0 : std::min(kDearestDirectoryHandshake, 10 + 2 * attempt);
+  Puzzle puzzle{Opening::puzzle(tail->payload_key), bits, context_.random.u64()};
+  session_.introduce(now, *tail, SessionId{puzzle.solve()});
+}
+
 Instant DirectorySession::poll(Instant now) {
   if (failed_) return kNever;
   route_->poll(now);
-  if (!session_.established() && now >= session_.needs_introduction_at()) {
-    const std::optional<Tail> tail = route_->deliver_tail(now);
-    failed_ = !tail;
-    if (tail) session_.introduce(now, *tail);
-  }
+  if (!session_.established() && now >= session_.needs_introduction_at()) introduce(now);
   if (session_.established()) {
     read_replies(now);
     write_requests(now);
@@ -40,7 +55,10 @@ Instant DirectorySession::poll(Instant now) {
   // A directory that has gone silent has forgotten the session, or restarted with new keys.
   const Instant stalls_at = session_.transport().stalls_at();
   Instant fails_at = stalls_at == kNever ? kNever : stalls_at + kReplyTimeout / 2;
-  if (!session_.established()) next = std::min(next, session_.needs_introduction_at());
+  if (!session_.established()) {
+    next = std::min(next, session_.needs_introduction_at());
+    fails_at = std::min(fails_at, opens_by_);
+  }
   for (const Exchange& exchange : exchanges_) fails_at = std::min(fails_at, exchange.deadline);
   failed_ = failed_ || now >= fails_at || session_.transport().closed();
   return std::min({next, fails_at, route_->poll(now)});
@@ -62,13 +80,16 @@ void DirectorySession::read_replies(Instant now) {
     }
     const OnReply on_reply = std::move(exchange->on_reply);
     exchanges_.erase(exchange);
+    if (watcher_) watcher_(now, *reply);
     on_reply(now, *reply);
   }
 }
 
 void DirectorySession::write_requests(Instant now) {
   Streams& streams = session_.transport().streams();
+  std::size_t open = 0;
   for (Exchange& exchange : exchanges_) {
+    if (++open > kMostOpenRequests) return;
     if (exchange.stream) continue;
     exchange.stream = streams.open();
     if (!exchange.stream) return;

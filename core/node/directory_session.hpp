@@ -22,11 +22,18 @@ class DirectorySession {
 
   // `may_wait` is for a request that the directory holds until it has news.
   void ask(Instant now, Compose compose, OnReply on_reply, bool may_wait = false);
+  void ask(Instant now, Request request, OnReply on_reply);
+  // For when another machine of the authority could be asked instead.
+  void expect_prompt_answer(Instant now) { opens_by_ = now + 2500ms; }
+  // Is shown every reply first.
+  void watch(OnReply watcher) { watcher_ = std::move(watcher); }
   Instant poll(Instant now);
   void close(Instant now) { session_.transport().close(now); }
 
   // After a failure no further reply comes.
   [[nodiscard]] bool failed() const { return failed_; }
+  [[nodiscard]] bool established() const { return session_.established(); }
+  [[nodiscard]] const SessionBinding& binding() const { return session_.binding(); }
   [[nodiscard]] bool idle() const { return exchanges_.empty(); }
   [[nodiscard]] const Authority& authority() const { return authority_; }
 
@@ -39,14 +46,17 @@ class DirectorySession {
     Bytes reply{};
   };
 
+  void introduce(Instant now);
   void read_replies(Instant now);
   void write_requests(Instant now);
 
   Context& context_;
-  const Authority& authority_;
+  Authority authority_;
   std::unique_ptr<Route> route_;
   Session session_;
   std::list<Exchange> exchanges_;
+  OnReply watcher_;
+  Instant opens_by_ = kNever;
   bool failed_ = false;
 };
 

@@ -27,8 +27,14 @@ Bytes NamePins::encode() const {
   return out.finish();
 }
 
+Digest NamePins::hash_of(std::string_view name) const {
+  return digest("spindrift v1 pinned name", {salt_, bytes_of(name)});
+}
+
+bool NamePins::forget(std::string_view name) { return pins_.erase(hash_of(name)) != 0; }
+
 NamePins::Verdict NamePins::check(std::string_view name, const VerifyKey& key) {
-  const Digest hashed_name = digest("spindrift v1 pinned name", {salt_, bytes_of(name)});
+  const Digest hashed_name = hash_of(name);
   const Digest hashed_key = digest("spindrift v1 pinned key", {salt_, bytes_of(name), key});
   if (pins_.size() >= kMostPins && !pins_.contains(hashed_name)) return Verdict::kFull;
   return pins_.emplace(hashed_name, hashed_key).first->second == hashed_key ? Verdict::kMatches

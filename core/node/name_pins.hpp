@@ -23,10 +23,14 @@ class NamePins {
 
   // Pins the name if it is new.
   Verdict check(std::string_view name, const VerifyKey& key);
+  // Returns false if it was not pinned.
+  bool forget(std::string_view name);
   [[nodiscard]] std::size_t size() const { return pins_.size(); }
 
  private:
   explicit NamePins(const ByteArray<16>& salt) : salt_{salt} {}
+
+  [[nodiscard]] Digest hash_of(std::string_view name) const;
 
   ByteArray<16> salt_;
   std::map<Digest, Digest> pins_;

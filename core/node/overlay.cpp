@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/path/short_route.hpp"
+#include "core/records/ranking.hpp"
 
 namespace spindrift {
 namespace {
@@ -19,12 +20,12 @@ constexpr double kSetsKeptFromLookUps = 16;
 
 }  // namespace
 
-Overlay::Overlay(Context& context, const Network& network, const Profile& profile, PinnedRelays pinned,
+Overlay::Overlay(Context& context, NetworkHistory network, const Profile& profile, PinnedRelays pinned,
                  DatagramSink& sink, ByteView snapshot)
     : context_{context},
       profile_{profile},
       uplink_{context, sink},
-      view_{context, network, NetworkView::Kind::kClient},
+      view_{context, std::move(network), NetworkView::Kind::kClient},
       layers_{uplink_, std::move(pinned)} {
   view_.restore(snapshot);
   layers_.set_relays(view_.relays());
@@ -38,7 +39,6 @@ std::shared_ptr<Tree> Overlay::new_look_up_tree() {
 
 Instant Overlay::poll(Instant now) {
   if (last_poll_ != kNever && now - last_poll_ > 2 * kKeepaliveInterval) {
-    stuck_since_ = kNever;
     on_network_change(now);
   }
   last_poll_ = now;
@@ -57,6 +57,7 @@ Instant Overlay::poll_links(Instant now) {
 }
 
 void Overlay::on_network_change(Instant now) {
+  stuck_since_ = kNever;
   uplink_.recheck(now);
   if (sync_failures_ > 0) next_sync_ = now;
 }
@@ -66,11 +67,26 @@ void Overlay::on_directory_failure(Instant now) {
   if (sync_failures_ == 0) next_sync_ = std::min(next_sync_, now + context_.random.between(1s, 5s));
 }
 
-std::unique_ptr<DirectorySession> Overlay::open_directory(std::shared_ptr<Tree> tree) {
-  const Authority& authority = view_.draw_authority();
-  auto route = std::make_unique<TreeRoute>(std::move(tree), profile_,
-                                           [this, &authority] { return view_.descriptor_of(authority); });
-  return std::make_unique<DirectorySession>(context_, std::move(route), authority);
+Route::PublicPeer Overlay::peer_of(const Authority& authority) const {
+  return [this, authority] {
+    Descriptor::Ptr known = view_.descriptor_of(authority);
+    // A node that is a relay has no guard to tell it that an authority has restarted, but hears it at once.
+    const OwnRelay* own = uplink_.own_relay();
+    const Relay* listed = own != nullptr ? own->relays().find(authority.identity.signing) : nullptr;
+    return listed != nullptr && (!known || known->published < listed->descriptor->published)
+               ? listed->descriptor
+               : known;
+  };
+}
+
+std::unique_ptr<DirectorySession> Overlay::open_directory(std::shared_ptr<Tree> tree,
+                                                          const Authority& authority) {
+  auto session = std::make_unique<DirectorySession>(
+      context_, std::make_unique<TreeRoute>(std::move(tree), profile_, peer_of(authority)), authority);
+  session->watch([this](Instant, const Reply& reply) {
+    if (reply.serial > network().serial && !sync_) layers_.report_trouble();
+  });
+  return session;
 }
 
 Instant Overlay::poll_sync(Instant now) {
@@ -83,64 +99,84 @@ Instant Overlay::poll_sync(Instant now) {
   if (!sync_ && now >= next_sync_) begin_sync(now);
   if (!sync_) return next_sync_ > now ? next_sync_ : now + 1s;
   const Instant next = sync_->poll(now);
-  if (!sync_->failed() && !sync_->idle()) return next;
-  end_sync(now, sync_sound_ && !sync_->failed());
+  if (view_.relays().get() != &layers_.relays()) layers_.set_relays(view_.relays());
+  if (!sync_->over(now)) return next;
+  end_sync(now, sync_->succeeded());
   return now;
 }
 
 std::shared_ptr<Attachment> Overlay::draw_attached_guard() const {
   std::vector<std::shared_ptr<Attachment>> links;
-  for (const auto& stem : layers_.stems(false)) {
-    if (stem->link->up()) links.push_back(stem->link);
+  for (const auto& link : uplink_.links()) {
+    const auto is_its_link = [&](const auto& stem) { return stem->link == link; };
+    if (link->up() && std::ranges::any_of(layers_.stems(false), is_its_link)) links.push_back(link);
   }
   return links.empty() ? nullptr : links[context_.random.below(links.size())];
 }
 
+// One machine of each, and a second of one that stands alone.
+std::vector<Authority> Overlay::draw_authorities(std::size_t count) const {
+  const Ranking ranking = rank_authorities(network(), context_.random.array<16>());
+  std::vector<Authority> drawn;
+  for (const auto& machines : std::span{ranking}.first(count)) drawn.push_back(machines.front());
+  if (count == 1 && ranking.front().size() > 1) drawn.push_back(ranking.front().back());
+  return drawn;
+}
+
 // By the most private way that can work: a tree, a guard alone, or directly.
-std::unique_ptr<DirectorySession> Overlay::open_sync(Instant now) {
+Sync::Sessions Overlay::open_sync(Instant now) {
   const std::shared_ptr<Attachment> guard = draw_attached_guard();
   if (guard && !context_.clock.known()) {
     view_.start_clock(now, guard->guard_time(now));
     layers_.set_relays(view_.relays());
   }
-  if (guard && view_.current(now) && dead_trees_ < kDeadTreesBeforeShortRoute) {
+  Sync::Sessions sessions;
+  if (attached() && view_.current(now) && dead_trees_ < kDeadTreesBeforeShortRoute) {
     stuck_since_ = kNever;
     // A directory that keeps refusing must not be able to walk us through the outers.
     if (!sync_tree_) sync_tree_ = new_tree();
-    return open_directory(sync_tree_);
+    for (const Authority& authority : draw_authorities(network().witnesses()))
+      sessions.push_back(open_directory(sync_tree_, authority));
+    return sessions;
   }
   sync_tree_.reset();
+  // Time spent offline is no evidence against a guard that has just come back.
+  if (guard) stuck_since_ = std::max(stuck_since_, guard->recovered_at());
   stuck_since_ = std::min(stuck_since_, now);
   const Duration patience = guard || view_.current(now) ? kPatienceWithList : kPatienceWithoutList;
-  if (layers_.stems(false).empty() || now - stuck_since_ > patience) return view_.open_direct(now, uplink_);
-  if (!guard) return nullptr;
-  const Authority& authority = view_.draw_authority();
-  auto route = std::make_unique<ShortRoute>(
-      uplink_, guard, [this](Instant at, WallTime time) { view_.start_clock(at, time); },
-      [this, &authority] { return view_.descriptor_of(authority); });
-  return std::make_unique<DirectorySession>(context_, std::move(route), authority);
+  if (layers_.stems(false).empty() || uplink_.sends_as_relay() || now - stuck_since_ > patience) {
+    // All of them, since the clock is set only by a majority.
+    for (const Authority& authority : draw_authorities(network().signers().size()))
+      sessions.push_back(view_.open_direct(now, uplink_, authority));
+  } else if (guard) {
+    for (const Authority& authority : draw_authorities(network().witnesses())) {
+      auto route = std::make_unique<ShortRoute>(
+          uplink_, guard, [this](Instant at, WallTime time) { view_.start_clock(at, time); },
+          peer_of(authority));
+      sessions.push_back(std::make_unique<DirectorySession>(context_, std::move(route), authority));
+    }
+  }
+  return sessions;
 }
 
 void Overlay::begin_sync(Instant now) {
-  sync_ = open_sync(now);
-  if (!sync_) return;
+  Sync::Sessions sessions = open_sync(now);
+  if (sessions.empty()) return;
+  sync_ = std::make_unique<Sync>(now, context_, view_, std::move(sessions));
   sync_began_ = now;
-  sync_sound_ = false;
-  view_.ask_time(now, *sync_);
-  view_.ask_relays(now, *sync_, false, [this](Instant, bool sound) {
-    sync_sound_ = sound;
-    if (sound) layers_.set_relays(view_.relays());
-  });
 }
 
 void Overlay::end_sync(Instant now, bool succeeded) {
   sync_->close(now);
   sync_.reset();
   sync_failures_ = succeeded ? 0 : sync_failures_ + 1;
+  if (succeeded) layers_.set_relays(view_.relays());
   if (!succeeded) uplink_.recheck(now);
   const std::shared_ptr<Tree> tree = std::exchange(sync_tree_, nullptr);
   const auto heard = [&](const Branch& branch) { return branch.health->last_heard() >= sync_began_; };
-  const bool dead = !succeeded && tree && std::ranges::none_of(tree->branches(), heard);
+  // One that is still waiting for its ration of outers has shown nothing.
+  const bool dead =
+      !succeeded && tree && !tree->branches().empty() && std::ranges::none_of(tree->branches(), heard);
   if (succeeded || tree) dead_trees_ = dead ? dead_trees_ + 1 : 0;
   if (succeeded) stuck_since_ = kNever;
   if (!succeeded && !dead) sync_tree_ = tree;

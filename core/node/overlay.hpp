@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/node/network_view.hpp"
+#include "core/node/sync.hpp"
 #include "core/path/tree_route.hpp"
 
 namespace spindrift {
@@ -20,7 +20,7 @@ class Overlay {
   };
 
   // `snapshot` is an earlier run's, if there is one. It spares the node showing itself to an authority.
-  Overlay(Context& context, const Network& network, const Profile& profile, PinnedRelays pinned,
+  Overlay(Context& context, NetworkHistory network, const Profile& profile, PinnedRelays pinned,
           DatagramSink& sink, ByteView snapshot = {});
 
   void receive(Instant now, const Endpoint& from, ByteView bytes) { uplink_.receive(now, from, bytes); }
@@ -30,14 +30,18 @@ class Overlay {
   // The host has other addresses or routes, or has just woken.
   void on_network_change(Instant now);
 
+  // While the relay is listed, this node sends and receives as that relay. It must outlive the overlay's use.
+  void use_relay(OwnRelay& relay) { uplink_.use_relay(relay); }
+
   // A tree of its own for one session.
   std::shared_ptr<Tree> new_tree() { return std::make_shared<Tree>(layers_, profile_.middles); }
   std::shared_ptr<Tree> new_look_up_tree();
-  std::unique_ptr<DirectorySession> open_directory(std::shared_ptr<Tree> tree);
+  std::unique_ptr<DirectorySession> open_directory(std::shared_ptr<Tree> tree, const Authority& authority);
   // A directory did not answer. The guards are asked for its descriptor, in case it has restarted.
   void on_directory_failure(Instant now);
 
   [[nodiscard]] Progress progress(Instant now) const;
+  [[nodiscard]] bool syncing() const { return sync_ != nullptr; }
   [[nodiscard]] Context& context() const { return context_; }
   [[nodiscard]] const Network& network() const { return view_.network(); }
   [[nodiscard]] const NetworkView& view() const { return view_; }
@@ -48,7 +52,9 @@ class Overlay {
  private:
   Instant poll_sync(Instant now);
   [[nodiscard]] std::shared_ptr<Attachment> draw_attached_guard() const;
-  std::unique_ptr<DirectorySession> open_sync(Instant now);
+  [[nodiscard]] std::vector<Authority> draw_authorities(std::size_t count) const;
+  [[nodiscard]] Route::PublicPeer peer_of(const Authority& authority) const;
+  Sync::Sessions open_sync(Instant now);
   void begin_sync(Instant now);
   void end_sync(Instant now, bool succeeded);
   [[nodiscard]] bool attached() const;
@@ -59,10 +65,10 @@ class Overlay {
   NetworkView view_;
   Layers layers_;
 
-  std::unique_ptr<DirectorySession> sync_;
+  std::unique_ptr<Sync> sync_;
   std::shared_ptr<Tree> sync_tree_;  // Null on a short route.
   Instant sync_began_{};
-  bool sync_sound_ = false;
+
   unsigned dead_trees_ = 0;
   Instant stuck_since_ = kNever;
   unsigned sync_failures_ = 0;

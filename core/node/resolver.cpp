@@ -12,13 +12,10 @@ constexpr Duration kLeastTailLife = 5s;
 // No longer than an idle session lasts, so that it links nothing that one session would not.
 constexpr Duration kTreeLife = 5min;
 
-bool answers(const Lease& lease, const Resolver::Subject& subject) {
-  const VerifyKey& key = lease.claim.identity.signing;
-  return std::visit(Overloaded{[&](const std::string& name) { return name == lease.claim.name; },
-                               [&](const VerifyKey& asked) { return asked == key; },
-                               [&](const IpAddress& address) {
-                                 return address == IpAddress::v4(lease.ipv4) || address == ipv6_of(key);
-                               }},
+std::string as_name(const Resolver::Subject& subject) {
+  return std::visit(Overloaded{[](const std::string& name) { return name; },
+                               [](const VerifyKey& key) { return key_name_of(key); },
+                               [](const IpAddress& address) { return address.to_string(); }},
                     subject);
 }
 
@@ -37,7 +34,7 @@ void Resolver::resolve(Instant now, Subject subject, Done done) {
     const bool fresh = now - known.fetched < kFreshFor || std::holds_alternative<IpAddress>(subject);
     if (fresh) return done(Outcome::kFound, &known.lease);
   }
-  LookUp* pending = look_up(now, subject, overlay_.new_look_up_tree());
+  Pending* pending = look_up(now, subject, as_name(subject), overlay_.new_look_up_tree());
   if (pending == nullptr || pending->waiters.size() >= kMostWaiters) return done(Outcome::kFailed, nullptr);
   pending->waiters.push_back(std::move(done));
 }
@@ -48,36 +45,41 @@ std::shared_ptr<Tree> Resolver::tree_for(Instant now, const VerifyKey& service) 
   return recent.tree;
 }
 
-std::optional<Tail> Resolver::take_tail(Instant now, const VerifyKey& service,
-                                        const std::shared_ptr<Tree>& tree, Instant since) {
-  const auto found = known_.find(service);
+std::optional<PublishedTail> Resolver::take_tail(Instant now, const Claim& service,
+                                                 const std::shared_ptr<Tree>& tree, Instant since) {
+  const auto found = known_.find(service.identity.signing);
   if (found != known_.end()) {
     Known& known = found->second;
     const WallTime wall = overlay_.context().clock.at(now);
-    std::erase_if(known.tails, [&](const Tail& tail) {
-      return known.fetched < since || !tail.lasts(wall, kLeastTailLife);
+    std::erase_if(known.tails, [&](const Fetched& each) {
+      return each.at < since || !each.tail.tail.lasts(wall, kLeastTailLife);
     });
     if (!known.tails.empty()) {
-      const Tail tail = known.tails.back();
-      known.tails.pop_back();
+      // From another authority than the last, which may have handed out dead ones.
+      const auto best = std::ranges::max_element(known.tails, {}, [&](const Fetched& each) {
+        return std::pair{each.source != known.last_source, each.at};
+      });
+      const PublishedTail tail = best->tail;
+      known.last_source = best->source;
+      known.tails.erase(best);
       return tail;
     }
     if (now < known.next_fetch) return std::nullopt;
   }
-  look_up(now, service, tree);
+  look_up(now, service.identity.signing, service.shown_name(), tree);
   return std::nullopt;
 }
 
-Resolver::LookUp* Resolver::look_up(Instant now, const Subject& subject, std::shared_ptr<Tree> tree) {
+Resolver::Pending* Resolver::look_up(Instant now, const Subject& subject, std::string_view shown_name,
+                                     std::shared_ptr<Tree> tree) {
   if (const auto found = look_ups_.find(subject); found != look_ups_.end()) return &found->second;
   if (look_ups_.size() >= kMostLookUps) return nullptr;
-  LookUp& pending =
-      look_ups_.emplace(subject, LookUp{overlay_.open_directory(std::move(tree))}).first->second;
-  pending.session->ask(
-      now, [subject](Instant, const SessionBinding&) { return LookUpRequest{subject}; },
-      [this, subject, &pending](Instant at, const Reply& reply) {
-        pending.outcome = accept(at, subject, reply, pending.service);
-      });
+  Pending& pending = look_ups_[subject];
+  pending.look_up =
+      std::make_unique<LookUp>(now, overlay_, std::move(tree), subject, shown_name,
+                               [this, subject](Instant at, const Authority& source, const Reply& reply) {
+                                 return examine(at, subject, source, reply);
+                               });
   return &pending;
 }
 
@@ -85,49 +87,61 @@ Instant Resolver::poll(Instant now) {
   std::erase_if(recent_trees_, [&](const auto& entry) { return now >= entry.second.until; });
   Instant next = kNever;
   for (auto at = look_ups_.begin(); at != look_ups_.end();) {
-    DirectorySession& session = *at->second.session;
-    next = std::min(next, session.poll(now));
-    if (!session.failed() && !session.idle()) {
-      ++at;
-      continue;
-    }
-    if (session.failed()) overlay_.on_directory_failure(now);
-    session.close(now);
-    const auto finished = look_ups_.extract(at++);
-    const LookUp& result = finished.mapped();
-    if (const auto* key = std::get_if<VerifyKey>(&finished.key()); key != nullptr && known_.contains(*key)) {
-      // A service that is offline has no tails, and asking at once would not change that.
-      Known& known = known_.at(*key);
-      known.fetch_gap = known.tails.empty() ? std::min<Duration>(2 * known.fetch_gap + 250ms, 10s) : 0s;
-      known.next_fetch = now + known.fetch_gap;
-    }
-    const Lease* lease = result.outcome == Outcome::kFound ? &known_.at(result.service).lease : nullptr;
-    for (const Done& done : result.waiters) done(result.outcome, lease);
-    next = now;
+    auto& [subject, pending] = *at;
+    next = std::min(next, pending.look_up->poll(now));
+    const auto indexed = pending.look_up->found() ? index_.find(subject) : index_.end();
+    Known* known = indexed != index_.end() ? &known_.at(indexed->second) : nullptr;
+    const bool over = pending.look_up->over();
+    const Outcome outcome = known != nullptr            ? Outcome::kFound
+                            : pending.look_up->denied() ? Outcome::kNotFound
+                                                        : Outcome::kFailed;
+    const std::vector<Done> waiters =
+        known != nullptr || over ? std::exchange(pending.waiters, {}) : std::vector<Done>{};
+    if (over) pause_fetching(now, subject);
+    at = over ? look_ups_.erase(at) : std::next(at);
+    for (const Done& done : waiters) done(outcome, known != nullptr ? &known->lease : nullptr);
+    if (over || !waiters.empty()) next = now;
   }
   return next;
 }
 
-Resolver::Outcome Resolver::accept(Instant now, const Subject& subject, const Reply& reply,
-                                   VerifyKey& service) {
-  if (reply.status != Status::kOk)
-    return reply.status == Status::kNotFound ? Outcome::kNotFound : Outcome::kFailed;
+// A service that is offline has no tails, and asking at once would not change that.
+void Resolver::pause_fetching(Instant now, const Subject& subject) {
+  const auto* key = std::get_if<VerifyKey>(&subject);
+  if (key == nullptr || !known_.contains(*key)) return;
+  Known& known = known_.at(*key);
+  known.fetch_gap =
+      std::exchange(known.had_tails, false) ? 0s : std::min<Duration>(2 * known.fetch_gap + 250ms, 10s);
+  known.next_fetch = now + known.fetch_gap;
+}
+
+LookUp::Finding Resolver::examine(Instant now, const Subject& subject, const Authority& source,
+                                  const Reply& reply) {
   Context& context = overlay_.context();
   const std::optional<Lease> lease = Lease::verify(reply.document, overlay_.network(), context.clock.at(now));
   if (!lease || !answers(*lease, subject) || !is_trusted(subject, *lease)) {
     context.drops.count(Drop::kBadRecord);
-    return Outcome::kFailed;
+    return LookUp::Finding::kNothing;
   }
-  service = lease->claim.identity.signing;
+  const VerifyKey& service = lease->claim.identity.signing;
   Known& known = remember(now, *lease);
   index_.insert_or_assign(subject, service);
+  std::erase_if(known.tails, [&](const Fetched& each) { return each.source == source.signer(); });
+  LookUp::Finding finding = LookUp::Finding::kLease;
   for (const Bytes& item : std::span{reply.items}.first(std::min(reply.items.size(), kTailsPerLookUp))) {
-    Reader in{item};
-    if (const auto tail = PublishedTail::verify(in.array<PublishedTail::kSize>(), service)) {
-      known.tails.push_back(*tail);
-    }
+    const auto tail = PublishedTail::verify(Reader{item}.array<PublishedTail::kSize>(), service);
+    if (!tail) continue;
+    known.tails.push_back({*tail, now, source.signer()});
+    known.had_tails = true;
+    finding = LookUp::Finding::kTails;
   }
-  return Outcome::kFound;
+  return finding;
+}
+
+bool Resolver::forget_pin(std::string_view name) {
+  if (mismatched_name_ == name) mismatched_name_.clear();
+  index_.erase(std::string{name});
+  return pins_.forget(name);
 }
 
 bool Resolver::is_trusted(const Subject& subject, const Lease& lease) {
@@ -146,6 +160,8 @@ Resolver::Known& Resolver::remember(Instant now, const Lease& lease) {
   const auto held = known_.find(key);
   if (held != known_.end()) {
     const Lease& before = held->second.lease;
+    // An authority may be behind, or lying.
+    if (before.is_newer_than(lease)) return held->second;
     if (before.ipv4 != lease.ipv4 || before.claim.name != lease.claim.name) forget(key);
   } else if (known_.size() >= kMostServices) {
     const auto older = [](const auto& a, const auto& b) { return a.second.fetched < b.second.fetched; };
@@ -154,7 +170,6 @@ Resolver::Known& Resolver::remember(Instant now, const Lease& lease) {
   Known& known = known_.try_emplace(key, Known{lease, now}).first->second;
   known.lease = lease;
   known.fetched = now;
-  known.tails.clear();
   for (const Subject& subject : {Subject{key}, Subject{IpAddress::v4(lease.ipv4)}, Subject{ipv6_of(key)}}) {
     index_.insert_or_assign(subject, key);
   }

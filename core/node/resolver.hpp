@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/node/look_up.hpp"
 #include "core/node/name_pins.hpp"
-#include "core/node/overlay.hpp"
 
 namespace spindrift {
 
@@ -28,19 +28,28 @@ class Resolver {
   std::shared_ptr<Tree> tree_for(Instant now, const VerifyKey& service);
   // A published tail of the service that was fetched after `since`. If none is at hand, more are fetched over
   // `tree`, the session's own: its probes know what works, and the tail ties the two together anyway.
-  std::optional<Tail> take_tail(Instant now, const VerifyKey& service, const std::shared_ptr<Tree>& tree,
-                                Instant since);
+  std::optional<PublishedTail> take_tail(Instant now, const Claim& service, const std::shared_ptr<Tree>& tree,
+                                         Instant since);
   Instant poll(Instant now);
 
+  // Returns false if the name was not pinned.
+  bool forget_pin(std::string_view name);
   [[nodiscard]] const NamePins& pins() const { return pins_; }
   // The last name that the directory gave to another key than the one pinned.
   [[nodiscard]] const std::string& mismatched_name() const { return mismatched_name_; }
 
  private:
+  struct Fetched {
+    PublishedTail tail;
+    Instant at;
+    VerifyKey source;
+  };
   struct Known {
     Lease lease;
     Instant fetched;
-    std::vector<Tail> tails{};
+    std::vector<Fetched> tails{};
+    VerifyKey last_source{};
+    bool had_tails = false;
     Instant next_fetch = kLongAgo;
     Duration fetch_gap{};
   };
@@ -48,15 +57,15 @@ class Resolver {
     std::shared_ptr<Tree> tree;
     Instant until;
   };
-  struct LookUp {
-    std::unique_ptr<DirectorySession> session;
+  struct Pending {
+    std::unique_ptr<LookUp> look_up;
     std::vector<Done> waiters{};
-    Outcome outcome = Outcome::kFailed;
-    VerifyKey service{};
   };
 
-  LookUp* look_up(Instant now, const Subject& subject, std::shared_ptr<Tree> tree);
-  Outcome accept(Instant now, const Subject& subject, const Reply& reply, VerifyKey& service);
+  Pending* look_up(Instant now, const Subject& subject, std::string_view shown_name,
+                   std::shared_ptr<Tree> tree);
+  void pause_fetching(Instant now, const Subject& subject);
+  LookUp::Finding examine(Instant now, const Subject& subject, const Authority& source, const Reply& reply);
   bool is_trusted(const Subject& subject, const Lease& lease);
   Known& remember(Instant now, const Lease& lease);
   void forget(const VerifyKey& service);
@@ -67,7 +76,7 @@ class Resolver {
   std::map<VerifyKey, Known> known_;
   // A name stands here only once it has been asked for and checked against its pin.
   std::map<Subject, VerifyKey> index_;
-  std::map<Subject, LookUp> look_ups_;
+  std::map<Subject, Pending> look_ups_;
   std::map<VerifyKey, RecentTree> recent_trees_;  // Bounded by the ration of outer sets.
 };
 

@@ -8,6 +8,8 @@ namespace {
 // Nobody reports a published tail that leads nowhere, so a service looks for dead branches unprompted.
 constexpr Duration kCheckInterval = 2min;
 constexpr Duration kIdleBeforeEviction = 10s;
+// Slow enough that visitors who only knock cannot fill the table before the idle ones may be evicted.
+constexpr Price::Terms kHandshakePrice{.per_second = 40, .free_burst = 200, .per_bit = 20, .most_bits = 22};
 
 Profile with_fresh_keys(Profile profile) {
   profile.key_reuse = 0;
@@ -19,27 +21,37 @@ Profile with_fresh_keys(Profile profile) {
 Service::Visitor::Visitor(Instant now, Service& service, VisitorId id, const Opening& opening)
     : route{service.tree_, service.overlay_.profile()},
       session{now, service.overlay_.context(), route, opening,
-              [&host = service.host_, id](ByteView packet) { host.on_packet(id, packet); }} {
+              [&host = service.host_, id](ByteView packet) { host.on_packet(id, packet); }},
+      client{opening.handshake.remote_static()} {
   route.on_arrival([this](Instant at, Arrival& arrival) {
     next_poll = at;
     return session.receive(at, arrival.payload, arrival.branch);
   });
 }
 
-Service::Service(Overlay& overlay, const IdentitySeed& seed, std::string_view name, Host& host, bool ipv6)
+Service::Service(Overlay& overlay, const IdentitySeed& seed, std::string_view name, Host& host, bool ipv6,
+                 std::vector<DhPublic> clients)
     : overlay_{overlay},
       host_{host},
       identity_{seed},
       // Strangers can open sessions at will, so a service has middles on every profile.
       tree_{std::make_shared<Tree>(overlay.layers(), true, identity_.signing.public_key())},
       door_{tree_, with_fresh_keys(overlay.profile())},
-      publisher_{overlay, identity_, Claim::sign(identity_, name, ipv6), tree_, door_} {
+      publisher_{overlay, identity_, Claim::sign(identity_, name, ipv6, !clients.empty()), tree_, door_},
+      clients_{std::move(clients)},
+      handshakes_{kHandshakePrice} {
   door_.on_arrival([this](Instant now, Arrival& arrival) { return on_knock(now, arrival); });
 }
 
 bool Service::on_knock(Instant now, Arrival& arrival) {
-  const std::optional<Opening> opening = Opening::read(arrival.payload, arrival.payload_key, identity_.noise);
-  if (!opening) {
+  if (!Opening::pays(arrival.payload, arrival.payload_key, arrival.price)) {
+    overlay_.context().drops.count(Drop::kRateLimited);
+    return false;
+  }
+  handshakes_.charge();
+  const NoisePattern pattern = publisher_.claim().is_private ? NoisePattern::kIK : NoisePattern::kNK;
+  const auto opening = Opening::read(arrival.payload, arrival.payload_key, identity_.noise, pattern);
+  if (!opening || !admits(opening->handshake.remote_static())) {
     overlay_.context().drops.count(Drop::kBadHandshake);
     return false;
   }
@@ -56,6 +68,24 @@ bool Service::on_knock(Instant now, Arrival& arrival) {
     overlay_.context().drops.count(Drop::kOverLimit);
   }
   return true;
+}
+
+bool Service::admits(const DhPublic& client) const {
+  // With no early exit, so that the time taken does not show a client its place in the list.
+  const auto same = [&](const DhPublic& known) { return equal_secret(known, client); };
+  return !publisher_.claim().is_private || std::ranges::count_if(clients_, same) > 0;
+}
+
+void Service::set_clients(Instant now, std::vector<DhPublic> clients) {
+  clients_ = std::move(clients);
+  for (auto& [id, visitor] : visitors_) {
+    if (!admits(visitor.client)) visitor.session.transport().close(now);
+  }
+  std::erase_if(visitors_, [&](const auto& entry) {
+    if (admits(entry.second.client)) return false;
+    host_.on_left(entry.first);
+    return true;
+  });
 }
 
 bool Service::make_room(Instant now) {
@@ -86,6 +116,7 @@ Instant Service::poll(Instant now) {
     next_check_ = now + overlay_.context().random.between(kCheckInterval / 2, kCheckInterval * 3 / 2);
   }
   tree_->poll(now);
+  door_.set_price(static_cast<std::uint8_t>(handshakes_.bits(now)));
   const std::uint64_t generation = tree_->generation();
   Instant next = std::min(next_check_, publisher_.poll(now));
   for (auto at = visitors_.begin(); at != visitors_.end();) {

@@ -25,17 +25,22 @@ class Service {
     Visitor(Instant now, Service& service, VisitorId id, const Opening& opening);
     TreeRoute route;
     Session session;
+    DhPublic client;  // Zeros at a public service.
     Instant next_poll = kLongAgo;
     std::uint64_t tree_generation = 0;
   };
   using Visitors = std::map<VisitorId, Visitor>;
 
-  Service(Overlay& overlay, const IdentitySeed& seed, std::string_view name, Host& host, bool ipv6 = true);
+  // With any `clients` it is private, and admits only those.
+  Service(Overlay& overlay, const IdentitySeed& seed, std::string_view name, Host& host, bool ipv6 = true,
+          std::vector<DhPublic> clients = {});
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
 
   Instant poll(Instant now);
   void close(Instant now);
+  // Ends the sessions of any others. A private service stays private, and a public one public.
+  void set_clients(Instant now, std::vector<DhPublic> clients);
   // For sending to the visitor, and only until the next poll(). Null if it has left.
   Transport* transport_of(VisitorId visitor);
 
@@ -45,6 +50,7 @@ class Service {
 
  private:
   bool on_knock(Instant now, Arrival& arrival);
+  [[nodiscard]] bool admits(const DhPublic& client) const;
   bool make_room(Instant now);
 
   Overlay& overlay_;
@@ -53,6 +59,8 @@ class Service {
   std::shared_ptr<Tree> tree_;
   TreeRoute door_;  // Issues the published tails.
   Publisher publisher_;
+  std::vector<DhPublic> clients_;
+  Price handshakes_;
   Visitors visitors_;
   VisitorId next_visitor_ = 1;
   Instant next_check_ = kLongAgo;

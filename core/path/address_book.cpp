@@ -14,15 +14,19 @@ AddressBook::AddressBook(Context& context)
       nonce_key_{random_cipher(context.random)},
       payload_key_{random_cipher(context.random)} {}
 
-void AddressBook::receive(Instant now, CellView cell) {
+bool AddressBook::knows(CellView cell) const {
+  return Reader{nonce_key_.decrypt(to_array(cell.nonce()))}.u64() < next_number_;
+}
+
+bool AddressBook::receive(Instant now, CellView cell) {
   const Block address = nonce_key_.decrypt(to_array(cell.nonce()));
   Reader in{address};
   const auto mailbox = mailboxes_.find(in.u64());
   if (mailbox == mailboxes_.end()) {
     context_.drops.count(Drop::kUnknownAddress);
-    return;
+    return false;
   }
-  mailbox->second->receive(now, in.u64(), address, cell);
+  return mailbox->second->receive(now, in.u64(), address, cell);
 }
 
 Mailbox::Mailbox(AddressBook& book, ArrivalHandler handler)
@@ -35,7 +39,8 @@ Mailbox::Mailbox(AddressBook& book, ArrivalHandler handler)
 
 Mailbox::~Mailbox() { book_.mailboxes_.erase(number_); }
 
-Tail Mailbox::issue(Instant now, std::span<const Hop> hops, Handle handle, BranchIndex branch) {
+Tail Mailbox::issue(Instant now, std::span<const Hop> hops, Handle handle, BranchIndex branch,
+                    std::uint8_t price) {
   forget_expired(now);
   if (!allowance_.has_room(sizeof(Issued))) forget_oldest();
   Block address{};
@@ -43,7 +48,7 @@ Tail Mailbox::issue(Instant now, std::span<const Hop> hops, Handle handle, Branc
   Tail tail = build_tail(hops, handle, book_.nonce_key_.encrypt(address),
                          PayloadKey{book_.payload_key_.encrypt(address)}, book_.context_.random);
   allowance_.take(sizeof(Issued));
-  issued_.push_back({TailLayers{hops}, branch, false, tail.expiry});
+  issued_.push_back({TailLayers{hops}, branch, price, false, tail.expiry});
   return tail;
 }
 
@@ -57,17 +62,18 @@ Mailbox::Issued* Mailbox::find(std::uint64_t serial) {
   return serial - first_serial_ < issued_.size() ? &issued_[serial - first_serial_] : nullptr;
 }
 
-void Mailbox::receive(Instant now, std::uint64_t serial, const Block& address, CellView cell) {
+bool Mailbox::receive(Instant now, std::uint64_t serial, const Block& address, CellView cell) {
   const Issued* issued = find(serial);
   if (issued == nullptr || issued->spent) {
     book_.context_.drops.count(Drop::kReplayed);
-    return;
+    return false;
   }
   issued->layers.undo(to_array(cell.nonce()), cell.body());
   const PayloadKey key{book_.payload_key_.encrypt(address)};
-  Arrival arrival{open_payload(key, cell), key, issued->branch};
-  if (!handler_(now, arrival)) return;
+  Arrival arrival{open_payload(key, cell), key, issued->branch, issued->price};
+  if (!handler_(now, arrival)) return false;
   if (Issued* still_there = find(serial)) *still_there = {.spent = true};
+  return true;
 }
 
 void Mailbox::forget_oldest() {

@@ -15,6 +15,7 @@ struct Arrival {
   Payload payload;
   PayloadKey payload_key;
   BranchIndex branch;
+  std::uint8_t price = 0;  // What the tail was issued with.
 };
 // Returns true if the payload was authentic, which spends the tail. It must not destroy its own mailbox.
 using ArrivalHandler = std::function<bool(Instant, Arrival&)>;
@@ -26,7 +27,10 @@ class Mailbox;
 class AddressBook {
  public:
   explicit AddressBook(Context& context);
-  void receive(Instant now, CellView cell);
+  // Whether the cell came by a tail that this node once issued.
+  [[nodiscard]] bool knows(CellView cell) const;
+  // Returns true if the payload was authentic.
+  bool receive(Instant now, CellView cell);
 
  private:
   friend class Mailbox;
@@ -50,7 +54,8 @@ class Mailbox {
   Mailbox& operator=(const Mailbox&) = delete;
   ~Mailbox();
 
-  Tail issue(Instant now, std::span<const Hop> hops, Handle handle, BranchIndex branch);
+  Tail issue(Instant now, std::span<const Hop> hops, Handle handle, BranchIndex branch,
+             std::uint8_t price = 0);
   void forget_expired(Instant now);
 
  private:
@@ -59,12 +64,13 @@ class Mailbox {
   struct Issued {
     TailLayers layers;
     BranchIndex branch;
+    std::uint8_t price;
     bool spent;
     Step expiry;
   };
 
   Issued* find(std::uint64_t serial);
-  void receive(Instant now, std::uint64_t serial, const Block& address, CellView cell);
+  bool receive(Instant now, std::uint64_t serial, const Block& address, CellView cell);
   void forget_oldest();
 
   AddressBook& book_;

@@ -35,9 +35,9 @@ std::optional<Instant> walk(const Sample& sample, const RelayTable& relays, Inst
   return any_up ? std::nullopt : all_down_since;
 }
 
-Relay as_guard(Relay guard, const Attachment& link) {
+Relay as_guard(Relay guard, const GuardLink& link) {
   // What a guard tells one client could single that client out, so it counts for this position only.
-  const Descriptor::Ptr& told = link.descriptor();
+  const Descriptor::Ptr told = link.descriptor();
   if (told && told->published > guard.descriptor->published) guard.descriptor = told;
   return guard;
 }
@@ -85,7 +85,7 @@ void Layers::maintain_guards(WallTime now) {
   Random& random = uplink_.context().random;
   maintain(pinned_.guards, kGuardRules, *relays_, now, random, [&] {
     return relays_->draw(random, [&](const Relay& relay) {
-      return (relay.listing.flags & ListedRelay::kGuard) != 0 && !holds(pinned_.guards, relay);
+      return relay.listing.has(ListedRelay::kGuard) && !is_own(relay) && !holds(pinned_.guards, relay);
     });
   });
   std::erase_if(pinned_.middles, [&](const auto& entry) {
@@ -105,7 +105,8 @@ void Layers::maintain_middles(const Relay& guard, WallTime now) {
   // A small network has to make do with less.
   const auto draw = [&](Kinship worst, bool only_unused) {
     return relays_->draw(random, [&](const Relay& relay) {
-      return kinship(guard, relay) <= worst && !holds(sample, relay) && (!only_unused || unused(relay));
+      return kinship(guard, relay) <= worst && !is_own(relay) && !holds(sample, relay) &&
+             (!only_unused || unused(relay));
     });
   };
   maintain(sample, kMiddleRules, *relays_, now, random, [&] {
@@ -116,7 +117,7 @@ void Layers::maintain_middles(const Relay& guard, WallTime now) {
 }
 
 std::optional<Instant> Layers::choose_behind(Instant now, const Relay& listed, Stems& previous) {
-  const auto link = uplink_.attach(now, listed.descriptor->identity, listed.descriptor->addresses);
+  const auto link = uplink_.link_to(now, *listed.descriptor);
   const Relay guard = as_guard(listed, *link);
   short_stems_.push_back(keep_stem(link, {guard}, previous));
   maintain_middles(guard, uplink_.context().clock.at(now));
@@ -128,7 +129,7 @@ std::optional<Instant> Layers::choose_behind(Instant now, const Relay& listed, S
   return link->down_since() ? link->down_since() : middles_down;
 }
 
-std::shared_ptr<Stem> Layers::keep_stem(const std::shared_ptr<Attachment>& link, std::vector<Relay> relays,
+std::shared_ptr<Stem> Layers::keep_stem(const std::shared_ptr<GuardLink>& link, std::vector<Relay> relays,
                                         Stems& previous) {
   const StemKey key{relays.front().listing.identity, relays.back().listing.identity};
   auto kept = previous.extract(key);
@@ -141,8 +142,12 @@ std::shared_ptr<Stem> Layers::keep_stem(const std::shared_ptr<Attachment>& link,
   return stem;
 }
 
+bool Layers::is_own(const Relay& relay) const {
+  return uplink_.own_relay() != nullptr && uplink_.own_relay()->id() == relay.id();
+}
+
 std::uint64_t Layers::fingerprint() const {
-  std::uint64_t sum = 0;
+  std::uint64_t sum = uplink_.sends_as_relay() ? 1 : 0;
   for (const auto& [key, stem] : stems_) {
     const unsigned state = (stem->link->up() ? 1U : 0U) | (stem->link->down_since() ? 2U : 0U) |
                            (stem->health->down_since() ? 4U : 0U);

@@ -9,7 +9,7 @@ namespace spindrift {
 
 // The inner part of a branch, which outers hang on: a guard, and a middle unless the profile has none.
 struct Stem {
-  std::shared_ptr<Attachment> link;
+  std::shared_ptr<GuardLink> link;
   std::vector<Relay> relays;
   std::shared_ptr<Health> health = std::make_shared<Health>();
   bool chosen = false;  // False once the stem has given way to another for good, or for a long while.
@@ -65,8 +65,9 @@ class Layers {
   void maintain_middles(const Relay& guard, WallTime now);
   // Returns since when the guard has been of no use, if it is not.
   std::optional<Instant> choose_behind(Instant now, const Relay& guard, Stems& previous);
-  std::shared_ptr<Stem> keep_stem(const std::shared_ptr<Attachment>& link, std::vector<Relay> relays,
+  std::shared_ptr<Stem> keep_stem(const std::shared_ptr<GuardLink>& link, std::vector<Relay> relays,
                                   Stems& previous);
+  [[nodiscard]] bool is_own(const Relay& relay) const;
   [[nodiscard]] std::uint64_t fingerprint() const;
 
   Uplink& uplink_;

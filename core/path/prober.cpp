@@ -42,7 +42,7 @@ Instant Prober::poll(Instant now, Duration round_trip) {
 
 Instant Prober::serve(Instant now, const Stretch& stretch, Duration round_trip) {
   Health& health = *stretch.health;
-  const Attachment& link = *stretch.stem->link;
+  const GuardLink& link = *stretch.stem->link;
   if (!link.up()) {
     health.abandon_round();
     return kNever;

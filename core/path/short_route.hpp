@@ -16,7 +16,9 @@ class ShortRoute final : public Route {
              PublicPeer directory = nullptr);
 
   [[nodiscard]] Kind kind() const override { return Kind::kToPublic; }
-  [[nodiscard]] bool ready() const override { return link_->up() && handle_.has_value(); }
+  [[nodiscard]] bool ready() const override {
+    return link_->up() && handle_.has_value() && uplink_.context().clock.known();
+  }
   BranchIndex send(Instant now, const Tail& tail, const Payload& payload) override;
   std::optional<Tail> issue_tail(Instant now, Lifetime lifetime) override;
   std::optional<Tail> deliver_tail(Instant now) override;

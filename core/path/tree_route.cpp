@@ -55,7 +55,7 @@ std::optional<Tail> TreeRoute::issue_tail(Instant now, Lifetime lifetime) {
   const Branch& branch = tree_->branches()[index];
   const auto tail = hops(now, Section::kTail, branch, lifetime);
   if (!tail) return std::nullopt;
-  return mailbox_.issue(now, tail->hops(), branch.handle, index);
+  return mailbox_.issue(now, tail->hops(), branch.handle, index, price_);
 }
 
 std::optional<Tail> TreeRoute::deliver_tail(Instant now) {

@@ -28,6 +28,9 @@ class TreeRoute final : public Route {
   void on_silence(Instant now) override;
   Instant poll(Instant now) override;
 
+  // What a handshake through the tails issued from now on must pay.
+  void set_price(std::uint8_t bits) { price_ = bits; }
+  [[nodiscard]] std::uint8_t price() const { return price_; }
   // Probes the branch that has gone longest without a sign of life.
   void check_quietest(Instant now);
 
@@ -59,6 +62,7 @@ class TreeRoute final : public Route {
   std::array<std::uint64_t, Tree::kOuters> received_when_heard_{};
   Instant next_adjustment_ = kLongAgo;
   bool calibrated_ = false;
+  std::uint8_t price_ = 0;
 };
 
 }  // namespace spindrift

@@ -4,6 +4,25 @@
 
 namespace spindrift {
 
+namespace {
+
+// It sends no keepalives, which would tell the guard that it is one. Loop probes find a guard that has died.
+class NeighbourLink final : public GuardLink {
+ public:
+  NeighbourLink(OwnRelay& relay, RelayId guard) : relay_{relay}, guard_{guard} {}
+
+  void send(Instant now, CellView cell) override { relay_.send_own(now, guard_, cell); }
+  [[nodiscard]] bool up() const override { return true; }
+  [[nodiscard]] Instant last_heard() const override { return relay_.last_heard(); }
+  [[nodiscard]] Handle handle() const override { return handle_of(relay_.id()); }
+
+ private:
+  OwnRelay& relay_;
+  RelayId guard_;
+};
+
+}  // namespace
+
 std::shared_ptr<Attachment> Uplink::attach(Instant now, const PublicIdentity& guard,
                                            const std::vector<Endpoint>& addresses) {
   const auto held = std::ranges::find_if(links_, [&](const auto& link) { return link->guard() == guard; });
@@ -15,7 +34,27 @@ std::shared_ptr<Attachment> Uplink::attach(Instant now, const PublicIdentity& gu
       std::make_shared<Attachment>(guard, addresses, now, context_.random, sink_, context_.drops));
 }
 
-void Uplink::send(Instant now, Attachment& link, std::span<const Hop> head, const Tail& tail,
+std::shared_ptr<GuardLink> Uplink::link_to(Instant now, const Descriptor& guard) {
+  if (!sends_as_relay()) return attach(now, guard.identity, guard.addresses);
+  std::shared_ptr<GuardLink>& link = neighbours_[guard.id];
+  if (!link) link = std::make_shared<NeighbourLink>(*own_relay_, guard.id);
+  return link;
+}
+
+void Uplink::use_relay(OwnRelay& relay) {
+  own_relay_ = &relay;
+  relay.on_cell([this](Instant now, CellView cell) {
+    if (!book_.knows(cell)) return false;
+    // Anything else is forwarded untouched, or reusing a nonce would show whether its first cell had been
+    // ours.
+    Datagram copy = to_array(cell.bytes());
+    if (!book_.receive(now, CellView{copy})) return false;
+    ++cells_received_;
+    return true;
+  });
+}
+
+void Uplink::send(Instant now, GuardLink& link, std::span<const Hop> head, const Tail& tail,
                   const Payload& payload) {
   Datagram datagram;
   const CellView cell{datagram};
@@ -41,13 +80,15 @@ void Uplink::receive(Instant now, const Endpoint& from, ByteView bytes) {
     if (was_down && link.up()) recheck(now);
     if (!datagram) continue;
     ++cells_received_;
-    return book_.receive(now, CellView{*datagram});
+    book_.receive(now, CellView{*datagram});
+    return;
   }
   if (!expected) context_.drops.count(Drop::kBadLink);
 }
 
 Instant Uplink::poll(Instant now) {
   std::erase_if(links_, [](const auto& link) { return link.use_count() == 1; });
+  std::erase_if(neighbours_, [](const auto& entry) { return entry.second.use_count() == 1; });
   Instant next = kNever;
   for (const auto& link : links_) next = std::min(next, link->poll(now));
   return next;

@@ -2,7 +2,7 @@
 
 #include "core/link/attachment.hpp"
 #include "core/path/address_book.hpp"
-#include "core/records/relay_table.hpp"
+#include "core/path/own_relay.hpp"
 
 namespace spindrift {
 
@@ -14,13 +14,19 @@ class Uplink {
   // The attachment lasts while someone holds it. There is only ever one to a guard.
   std::shared_ptr<Attachment> attach(Instant now, const PublicIdentity& guard,
                                      const std::vector<Endpoint>& addresses);
-  void send(Instant now, Attachment& link, std::span<const Hop> head, const Tail& tail,
+  // An attachment or, while this node is a listed relay, the link that it has with any other.
+  std::shared_ptr<GuardLink> link_to(Instant now, const Descriptor& guard);
+  void use_relay(OwnRelay& relay);
+  void send(Instant now, GuardLink& link, std::span<const Hop> head, const Tail& tail,
             const Payload& payload);
   void receive(Instant now, const Endpoint& from, ByteView bytes);
   Instant poll(Instant now);
   void recheck(Instant now);
 
   [[nodiscard]] Context& context() const { return context_; }
+  // Null unless this node is also a relay.
+  [[nodiscard]] const OwnRelay* own_relay() const { return own_relay_; }
+  [[nodiscard]] bool sends_as_relay() const { return own_relay_ != nullptr && own_relay_->carries_cells(); }
   [[nodiscard]] AddressBook& book() { return book_; }
   [[nodiscard]] std::span<const std::shared_ptr<Attachment>> links() const { return links_; }
   [[nodiscard]] std::uint64_t cells_sent() const { return cells_sent_; }
@@ -31,6 +37,8 @@ class Uplink {
   DatagramSink& sink_;
   AddressBook book_;
   std::vector<std::shared_ptr<Attachment>> links_;
+  OwnRelay* own_relay_ = nullptr;
+  std::map<RelayId, std::shared_ptr<GuardLink>> neighbours_;
   std::uint64_t cells_sent_ = 0;
   std::uint64_t cells_received_ = 0;
 };

@@ -13,12 +13,25 @@ class Descriptor {
  public:
   using Ptr = std::shared_ptr<const Descriptor>;
   static constexpr std::size_t kMostAddresses = 2;
-  static constexpr std::size_t kMostBytes = 1024;
+  // Small enough for those of a full list to fit in one reply.
+  static constexpr std::size_t kMostBytes = 320;
 
   static Ptr sign(const Identity& identity, const std::vector<Endpoint>& addresses,
                   const OnionSchedule& onion, WallTime now);
   // Null if it is malformed or its signature fails.
   static Ptr parse(ByteView bytes);
+
+  // A descriptor that differs from the one before by one new onion key travels as a patch of half the size.
+  // Empty if this one does not follow `earlier` in that way.
+  [[nodiscard]] Bytes patch_from(const Descriptor& earlier) const;
+  // Null if the patch is not for this descriptor.
+  [[nodiscard]] Ptr patched(ByteView patch) const;
+  struct PatchLabel {
+    RelayId id;
+    WallTime published;
+  };
+  // Empty if the bytes are no patch. Unverified.
+  static std::optional<PatchLabel> label_of(ByteView patch);
 
   RelayId id{};
   PublicIdentity identity;
@@ -29,6 +42,7 @@ class Descriptor {
 
  private:
   Descriptor() = default;
+  [[nodiscard]] Bytes with_patch(ByteView patch) const;
 };
 
 }  // namespace spindrift

@@ -33,6 +33,12 @@ Identity::Identity(const IdentitySeed& seed)
     : signing{subkey<IdentitySeed>("spindrift v1 signing key", seed).expose()},
       noise{DhKeyPair::from_secret(subkey<DhSecret>("spindrift v1 noise key", seed))} {}
 
+DhKeyPair client_key_for(const IdentitySeed& seed, std::string_view service_name) {
+  DhSecret secret;
+  derive("spindrift v1 client key", {seed.expose(), bytes_of(service_name)}, secret.writable());
+  return DhKeyPair::from_secret(secret);
+}
+
 RelayId relay_id_of(const VerifyKey& key) {
   return RelayId{Reader{digest("spindrift v1 relay id", {key})}.u48()};
 }

@@ -29,4 +29,8 @@ struct Identity {
 
 RelayId relay_id_of(const VerifyKey& key);
 
+// The key that a client shows to a service that admits only known clients. It differs for each service's
+// name, so that two services cannot tell that they have a client in common.
+DhKeyPair client_key_for(const IdentitySeed& seed, std::string_view service_name);
+
 }  // namespace spindrift

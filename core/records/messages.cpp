@@ -2,6 +2,7 @@
 
 #include "core/base/overloaded.hpp"
 #include "core/records/fields.hpp"
+#include "core/records/names.hpp"
 #include "core/records/relay_list.hpp"
 
 namespace spindrift {
@@ -9,7 +10,17 @@ namespace {
 
 constexpr std::string_view kProofLabel = "spindrift v1 proof";
 
-enum RequestType : std::uint8_t { kTime = 1, kRelays, kRegister, kClaim, kPublish, kLookUp };
+enum RequestType : std::uint8_t {
+  kTime = 1,
+  kRelays,
+  kRegister,
+  kClaim,
+  kPublish,
+  kLookUp,
+  kVote,
+  kHolder,
+  kLeases
+};
 enum SubjectType : std::uint8_t { kByName = 1, kByKey, kByAddress };
 
 void write_subject(Writer& out, const LookUpRequest::Subject& subject) {
@@ -19,7 +30,7 @@ void write_subject(Writer& out, const LookUpRequest::Subject& subject) {
              subject);
 }
 
-LookUpRequest read_look_up(Reader& in) {
+LookUpRequest::Subject read_subject(Reader& in) {
   const std::uint8_t type = in.u8();
   if (type == kByName) return {std::string{text_of(in.sized(1))}};
   if (type == kByKey) return {in.array<32>()};
@@ -37,20 +48,47 @@ PublishRequest read_publish(Reader& in) {
   return request;
 }
 
+RelaysRequest read_relays(Reader& in) {
+  RelaysRequest request{read_time(in), in.u8() != 0, read_time(in), in.u32()};
+  const std::size_t count = in.u16();
+  in.require(count <= kMostWanted);
+  for (std::size_t i = 0; i < count && in.ok(); ++i) request.wanted.push_back(RelayId{in.u48()});
+  return request;
+}
+
+void write_items(Writer& out, const std::vector<Bytes>& items) {
+  out.u16(items.size());
+  for (const Bytes& item : items) out.sized(2, item);
+}
+
+std::vector<Bytes> read_items(Reader& in) {
+  std::vector<Bytes> items;
+  const std::size_t count = in.u16();
+  in.require(count <= kMostRelays);
+  for (std::size_t i = 0; i < count && in.ok(); ++i) items.push_back(to_bytes(in.sized(2)));
+  return items;
+}
+
 Request read_request(Reader& in) {
   switch (in.u8()) {
     case kTime:
       return TimeRequest{in.array<16>()};
     case kRelays:
-      return RelaysRequest{read_time(in), in.u8() != 0};
+      return read_relays(in);
     case kRegister:
-      return RegisterRequest{to_bytes(in.sized(2)), in.u32(), in.array<64>()};
+      return RegisterRequest{to_bytes(in.sized(2)), in.u32(), in.array<64>(), in.u32(), in.u8() != 0};
     case kClaim:
       return ClaimRequest{to_bytes(in.sized(2)), in.u64(), in.array<64>()};
     case kPublish:
       return read_publish(in);
     case kLookUp:
-      return read_look_up(in);
+      return LookUpRequest{read_subject(in), in.u64()};
+    case kVote:
+      return VoteRequest{to_bytes(in.sized(4))};
+    case kHolder:
+      return HolderRequest{std::string{text_of(in.sized(1))}, in.u32()};
+    case kLeases:
+      return LeasesRequest{to_bytes(in.sized(1))};
     default:
       in.fail();
       return TimeRequest{};
@@ -67,23 +105,48 @@ bool is_proof(const Signature& proof, const VerifyKey& key, const SessionBinding
   return verify(key, kProofLabel, binding, proof);
 }
 
+Digest look_up_puzzle(const SessionBinding& binding) {
+  return digest("spindrift v1 look-up puzzle", {binding});
+}
+
+bool answers(const Lease& lease, const LookUpRequest::Subject& subject) {
+  const VerifyKey& key = lease.claim.identity.signing;
+  return std::visit(Overloaded{[&](const std::string& name) { return name == lease.claim.name; },
+                               [&](const VerifyKey& asked) { return asked == key; },
+                               [&](const IpAddress& address) {
+                                 return address == IpAddress::v4(lease.ipv4) || address == ipv6_of(key);
+                               }},
+                    subject);
+}
+
 Bytes encode(const Request& request) {
   Writer out;
   out.u8(kRecordVersion);
   std::visit(
       Overloaded{
           [&](const TimeRequest& r) { out.u8(kTime).bytes(r.nonce); },
-          [&](const RelaysRequest& r) { out.u8(kRelays).u48(millis_of(r.since)).u8(r.wait ? 1 : 0); },
+          [&](const RelaysRequest& r) {
+            out.u8(kRelays).u48(millis_of(r.since)).u8(r.wait ? 1 : 0);
+            out.u48(millis_of(r.until)).u32(r.serial).u16(r.wanted.size());
+            for (const RelayId id : r.wanted) out.u48(static_cast<std::uint64_t>(id));
+          },
           [&](const RegisterRequest& r) {
             out.u8(kRegister).sized(2, r.descriptor).u32(r.capacity_kbit).bytes(r.proof);
+            out.u32(r.family).u8(r.leaving ? 1 : 0);
           },
-          [&](const ClaimRequest& r) { out.u8(kClaim).sized(2, r.claim).u64(r.solution).bytes(r.proof); },
+          [&](const ClaimRequest& r) { out.u8(kClaim).sized(2, r.document).u64(r.solution).bytes(r.proof); },
           [&](const PublishRequest& r) {
             out.u8(kPublish).bytes(r.service).u8(r.replace ? 1 : 0).u8(r.tails.size());
             for (const auto& tail : r.tails) out.bytes(tail);
             out.bytes(r.proof);
           },
-          [&](const LookUpRequest& r) { write_subject(out.u8(kLookUp), r.subject); }},
+          [&](const LookUpRequest& r) {
+            write_subject(out.u8(kLookUp), r.subject);
+            out.u64(r.solution);
+          },
+          [&](const VoteRequest& r) { out.u8(kVote).sized(4, r.document); },
+          [&](const HolderRequest& r) { out.u8(kHolder).sized(1, bytes_of(r.name)).u32(r.ipv4); },
+          [&](const LeasesRequest& r) { out.u8(kLeases).sized(1, r.from); }},
       request);
   return out.finish();
 }
@@ -97,48 +160,24 @@ std::optional<Request> parse_request(ByteView bytes) {
   return request;
 }
 
-std::string_view describe(Status status) {
-  switch (status) {
-    case Status::kOk:
-      return "accepted";
-    case Status::kMalformed:
-      return "the directory could not read the request";
-    case Status::kBadSignature:
-      return "a signature is wrong";
-    case Status::kStale:
-      return "the directory holds a newer record for this key";
-    case Status::kTaken:
-      return "it is registered to another key";
-    case Status::kNotFound:
-      return "the directory does not know it";
-    case Status::kBadPuzzle:
-      return "the puzzle's solution is wrong; the network file may be out of date";
-    case Status::kFull:
-      return "the directory is full";
-    case Status::kStorageFailed:
-      return "the directory could not write to its disk";
-    case Status::kUnreachable:
-      return "the directory got no answer at the relay's address; check `addresses`, the firewall and port "
-             "forwarding";
-  }
-  return "refused for a reason that this version does not know";
-}
-
 Bytes Reply::encode() const {
   Writer out;
   out.u8(kRecordVersion).u8(static_cast<std::uint8_t>(status)).u48(millis_of(time));
-  out.sized(4, document).u16(items.size());
-  for (const Bytes& item : items) out.sized(2, item);
+  write_items(out.sized(4, document), items);
+  write_items(out.u8(price).u32(serial), updates);
   return out.finish();
 }
 
 std::optional<Reply> Reply::parse(ByteView bytes) {
   Reader in{bytes};
   in.require(in.u8() == kRecordVersion);
-  Reply reply{static_cast<Status>(in.u8()), read_time(in), to_bytes(in.sized(4))};
-  const std::size_t count = in.u16();
-  in.require(count <= kMostRelays);
-  for (std::size_t i = 0; i < count && in.ok(); ++i) reply.items.push_back(to_bytes(in.sized(2)));
+  Reply reply{static_cast<Status>(in.u8()),
+              read_time(in),
+              to_bytes(in.sized(4)),
+              read_items(in),
+              in.u8(),
+              in.u32(),
+              read_items(in)};
   if (!in.ok()) return std::nullopt;
   return reply;
 }

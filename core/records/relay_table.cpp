@@ -4,6 +4,12 @@
 
 namespace spindrift {
 
+namespace {
+std::uint32_t drawn_weight(const ListedRelay& relay) {
+  return relay.has(ListedRelay::kLeaving) ? 0 : relay.weight;
+}
+}  // namespace
+
 Kinship kinship(const Relay& a, const Relay& b) {
   if (a.id() == b.id()) return Kinship::kSame;
   if (a.listing.family != 0 && a.listing.family == b.listing.family) return Kinship::kRelated;
@@ -26,10 +32,12 @@ RelayTable::RelayTable(const RelayList& list, const Descriptors& descriptors) : 
   std::uint64_t total = 0;
   for (const ListedRelay& listing : list.relays) {
     const auto found = descriptors.find(listing.identity);
-    if (found == descriptors.end() || !by_id_.emplace(found->second->id, relays_.size()).second) continue;
+    // The list says where a relay was tested, so a descriptor cannot aim cells at anyone else.
+    if (found == descriptors.end() || found->second->addresses.front() != listing.address) continue;
+    if (!by_id_.emplace(found->second->id, relays_.size()).second) continue;
     by_address_.emplace(found->second->addresses.front(), relays_.size());
     relays_.push_back({listing, found->second});
-    running_weights_.push_back(total += listing.weight);
+    running_weights_.push_back(total += drawn_weight(listing));
     if (listing.weight > 0) ++usable_;
   }
 }
@@ -51,7 +59,7 @@ const Relay* RelayTable::find(const Endpoint& address) const {
 }
 
 const Relay* RelayTable::draw(Random& random, const std::function<bool(const Relay&)>& acceptable) const {
-  if (usable_ == 0) return nullptr;
+  if (relays_.empty() || running_weights_.back() == 0) return nullptr;
   constexpr int kQuickTries = 16;
   for (int i = 0; i < kQuickTries; ++i) {
     const auto at = std::ranges::upper_bound(running_weights_, random.below(running_weights_.back()));
@@ -61,7 +69,7 @@ const Relay* RelayTable::draw(Random& random, const std::function<bool(const Rel
   const Relay* chosen = nullptr;
   std::uint64_t seen = 0;
   for (const Relay& relay : relays_) {
-    if (relay.listing.weight == 0 || !acceptable(relay)) continue;
+    if (drawn_weight(relay.listing) == 0 || !acceptable(relay)) continue;
     seen += relay.listing.weight;
     if (random.below(seen) < relay.listing.weight) chosen = &relay;
   }

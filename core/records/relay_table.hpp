@@ -39,6 +39,7 @@ class RelayTable {
   // Draws by weight among the relays that `acceptable` allows; null if there is none.
   [[nodiscard]] const Relay* draw(Random& random, const std::function<bool(const Relay&)>& acceptable) const;
 
+  [[nodiscard]] std::span<const Relay> all() const { return relays_; }
   // How many relays carry traffic.
   [[nodiscard]] std::size_t usable() const { return usable_; }
   [[nodiscard]] WallTime expires() const { return expires_; }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/crypto/hash.hpp"
+#include "core/records/puzzle.hpp"
 
 namespace spindrift {
 namespace {
@@ -33,10 +33,10 @@ std::optional<Payload> handshake_packet(const PacketPrefix& prefix, Handshake& h
 }  // namespace
 
 std::optional<Opening> Opening::read(const Payload& payload, const PayloadKey& payload_key,
-                                     const DhKeyPair& own) {
+                                     const DhKeyPair& own, NoisePattern pattern) {
   const PacketPrefix prefix = PacketPrefix::of(payload);
   if (prefix.kind != PacketKind::kOpen) return std::nullopt;
-  Handshake handshake = Handshake::responder(NoisePattern::kNK, prologue(prefix.session, payload_key), own);
+  Handshake handshake = Handshake::responder(pattern, prologue(prefix.session, payload_key), own);
   std::optional<Bytes> plaintext = handshake.read(noise_message_in(payload));
   Contents contents;
   if (!plaintext || !contents.parse(*plaintext)) return std::nullopt;
@@ -47,12 +47,23 @@ std::optional<Opening> Opening::read(const Payload& payload, const PayloadKey& p
   return Opening{prefix.session, handshake, std::move(*plaintext), resumes};
 }
 
-Session::Session(Context& context, Carrier& carrier, const DhPublic& peer, PacketHandler on_packet)
+Digest Opening::puzzle(const PayloadKey& payload_key) {
+  return digest("spindrift v1 handshake puzzle", {payload_key.expose()});
+}
+
+bool Opening::pays(const Payload& payload, const PayloadKey& payload_key, unsigned bits) {
+  return bits == 0 || Puzzle::worth(puzzle(payload_key),
+                                    static_cast<std::uint64_t>(PacketPrefix::of(payload).session)) >= bits;
+}
+
+Session::Session(Context& context, Carrier& carrier, const DhPublic& peer, PacketHandler on_packet,
+                 std::optional<DhKeyPair> own)
     : context_{context},
       carrier_{carrier},
       on_packet_{std::move(on_packet)},
       transport_{std::make_unique<Transport>(context, carrier, true, on_packet_)},
-      peer_{peer} {}
+      peer_{peer},
+      own_{std::move(own)} {}
 
 Session::Session(Instant now, Context& context, Carrier& carrier, const Opening& opening,
                  PacketHandler on_packet)
@@ -71,19 +82,21 @@ Instant Session::needs_introduction_at() const {
   return established_ ? std::max(next, transport_->stalls_at()) : next;
 }
 
-void Session::introduce(Instant now, const Tail& tail) {
+void Session::introduce(Instant now, const Tail& tail, std::optional<SessionId> id) {
   if (!peer_) return;
   if (introductions_ > 0) carrier_.on_silence(now);
   breakages_seen_ = carrier_.breakages();
   next_introduction_ =
       now + std::min(kLongestIntroductionGap, kHandshakeTimeout * (2 + introductions_++) / 2);
 
-  ByteArray<kGreetingSize> greeting{};
+  ByteArray<kGreetingSize> room{};
+  const MutableBytes greeting = MutableBytes{room}.subspan(own_ ? kIkOverhead - kNkOverhead : 0);
   SpanWriter out{greeting};
   transport_->write_greeting(now, out);
   if (established_) begin_frame(out, FrameType::kResume, 16).bytes(resume_token_.expose());
-  const SessionId session{context_.random.u64()};
-  Handshake handshake = Handshake::initiator(prologue(session, tail.payload_key), *peer_);
+  const SessionId session = id ? *id : SessionId{context_.random.u64()};
+  Handshake handshake =
+      Handshake::initiator(prologue(session, tail.payload_key), *peer_, own_ ? &*own_ : nullptr);
   const auto payload = handshake_packet({PacketKind::kOpen, session}, handshake, greeting, context_.random);
   if (!payload) return;
   carrier_.send(now, tail, *payload);

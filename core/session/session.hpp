@@ -11,7 +11,10 @@ namespace spindrift {
 struct Opening {
   // `payload_key` is that of the tail that the message came by, to which the handshake is bound.
   static std::optional<Opening> read(const Payload& payload, const PayloadKey& payload_key,
-                                     const DhKeyPair& own);
+                                     const DhKeyPair& own, NoisePattern pattern = NoisePattern::kNK);
+  // Under load a handshake has a price. The session id is its puzzle's solution, so it is checked first.
+  static Digest puzzle(const PayloadKey& payload_key);
+  static bool pays(const Payload& payload, const PayloadKey& payload_key, unsigned bits);
 
   SessionId session;
   Handshake handshake;
@@ -27,14 +30,17 @@ class Session {
  public:
   static constexpr Duration kHalfOpenLife = 10s;
 
-  // The initiator.
-  Session(Context& context, Carrier& carrier, const DhPublic& peer, PacketHandler on_packet);
+  // The initiator. With a key of its own it opens by IK, and otherwise by NK.
+  Session(Context& context, Carrier& carrier, const DhPublic& peer, PacketHandler on_packet,
+          std::optional<DhKeyPair> own = std::nullopt);
   // The responder.
   Session(Instant now, Context& context, Carrier& carrier, const Opening& opening, PacketHandler on_packet);
 
   // When the initiator next needs a tail to its peer from outside the session.
   [[nodiscard]] Instant needs_introduction_at() const;
-  void introduce(Instant now, const Tail& tail);
+  // The id is random unless the tail has a price.
+  void introduce(Instant now, const Tail& tail, std::optional<SessionId> id = std::nullopt);
+  [[nodiscard]] unsigned introductions() const { return introductions_; }
   [[nodiscard]] bool is_resumed_by(const Opening& opening) const;
   void resume(Instant now, const Opening& opening);
 
@@ -70,6 +76,7 @@ class Session {
   ResumeToken resume_token_;
 
   std::optional<DhPublic> peer_;  // Only the initiator knows one.
+  std::optional<DhKeyPair> own_;
   std::deque<Attempt> attempts_;
   unsigned introductions_ = 0;
   std::uint64_t breakages_seen_ = 0;

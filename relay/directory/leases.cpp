@@ -1,50 +1,179 @@
 #include "relay/directory/leases.hpp"
 
-#include "core/base/overloaded.hpp"
-#include "core/records/names.hpp"
+#include <algorithm>
 
 namespace spindrift {
+namespace {
 
-Reply Leases::claim(WallTime now, const Claim& claim) {
-  const VerifyKey& service = claim.identity.signing;
-  const auto taken = [&](const LookUpRequest::Subject& subject) {
-    const std::optional<StoredLease> holder = find(now, subject);
-    return holder && holder->service != service;
+using Hold = Ledger::Hold;
+using Stage = Hold::Stage;
+
+constexpr Duration kVoteLife = 10s;
+constexpr Duration kLockLife = 15s;
+// An authority that takes longer than this to answer is taken to be away.
+constexpr Duration kCheckTimeout = 3s;
+constexpr Price::Terms kClaimPrice{.per_second = 200, .free_burst = 1000, .per_bit = 50};
+
+bool is_at_least(const std::optional<Hold>& hold, const Lease& terms, Stage stage) {
+  return hold && hold->service == terms.claim.identity.signing && hold->stage >= stage;
+}
+
+bool holds_both(const Ledger::Page& page, const Lease& terms, Stage stage) {
+  return is_at_least(page.address, terms, stage) &&
+         (terms.claim.name.empty() || is_at_least(page.name, terms, stage));
+}
+
+// What keeps the key from these terms, among the holds of other keys that have come as far as `stage`.
+Status obstacle(const Ledger::Page& page, const Lease& terms, Stage stage) {
+  const VerifyKey& key = terms.claim.identity.signing;
+  const auto rival = [&](const std::optional<Hold>& hold) {
+    return hold && hold->service != key && hold->stage >= stage;
   };
-  if ((!claim.name.empty() && taken(claim.name)) || taken(ipv6_of(service))) return {Status::kTaken};
-
-  const std::optional<StoredLease> held = store_.lease_by_key(service);
-  const bool keeps_address = held && network_.is_lease(held->ipv4);
-  const std::optional<std::uint32_t> ipv4 = keeps_address ? held->ipv4 : free_address(now);
-  if (!ipv4) return {Status::kFull};
-  // To the day, so that a lease does not tell when its service last started.
-  const Lease lease{claim, *ipv4, std::chrono::floor<std::chrono::days>(now) + kLife};
-  Bytes document = lease.to_document().sign(key_).encode();
-  if (!held || held->document != document) {
-    store_.put_lease({service, claim.name, *ipv4, ipv6_of(service), lease.expires, document});
-  }
-  return {.document = std::move(document)};
+  if (page.lease && page.lease->claim.identity.signing != key) return Status::kTaken;
+  if (rival(page.name)) return page.name->stage >= Stage::kSigned ? Status::kTaken : Status::kBusy;
+  return rival(page.address) ? Status::kAddressTaken : Status::kOk;
 }
 
-std::optional<StoredLease> Leases::find(WallTime now, const LookUpRequest::Subject& subject) {
-  std::optional<StoredLease> lease =
-      std::visit(Overloaded{[&](const std::string& name) { return store_.lease_by_name(name); },
-                            [&](const VerifyKey& key) { return store_.lease_by_key(key); },
-                            [&](const IpAddress& address) { return store_.lease_by_address(address); }},
-                 subject);
-  return lease && lease->expires > now ? lease : std::nullopt;
+}  // namespace
+
+Leases::Leases(Office& office) : office_{office}, ledger_{office}, price_{kClaimPrice} {}
+
+void Leases::claim(const Lease& terms, const Document& papers, std::uint64_t solution, Ledger::Done done) {
+  const Network& network = office_.network();
+  if (papers.kind() == DocumentKind::kLease) {
+    if (!is_granted(papers, network, office_.wall())) return done({Status::kBadSignature});
+    return keep(terms, papers, std::move(done));
+  }
+  // Bytes that this version would not sign, or a lease of more than the usual life.
+  if (!std::ranges::equal(papers.body(), terms.to_document().body())) return done({Status::kMalformed});
+  if (terms.expires > office_.wall() + Lease::kLife + 1h) return done({Status::kStale});
+  const unsigned paid = Puzzle::worth(terms.puzzle(network), solution);
+  if (paid < network.puzzle_bits)
+    return done({.status = Status::kBadPuzzle, .price = static_cast<std::uint8_t>(network.puzzle_bits)});
+
+  // Only the signatures that hold, so that an asker cannot choose what we store.
+  Document votes = terms.to_document(DocumentKind::kLeaseVote);
+  votes.merge(papers, network.signers());
+  const bool elected = votes.has_majority(network.signers());
+  if (elected && checks_.size() >= kMostChecks) return done({Status::kBusy});
+  ledger_.update(
+      terms,
+      [this, terms, paid, votes = elected ? votes.encode() : Bytes{}](const Ledger::Page& page) {
+        return consider(terms, votes, paid, page);
+      },
+      [this, terms, done = std::move(done)](const Reply& reply) {
+        const bool locked = reply.status == Status::kOk && reply.document.empty() && reply.items.empty();
+        if (locked) return check_with_peers(terms, done);
+        done(reply);
+      });
 }
 
-std::optional<std::uint32_t> Leases::free_address(WallTime now) {
-  constexpr int kTries = 64;
-  for (int i = 0; i < kTries; ++i) {
-    const auto offset = network_.local_size() + random_.below(network_.range_size() - network_.local_size());
-    const auto address = static_cast<std::uint32_t>(network_.ipv4_range.address.v4_value() + offset);
-    // Some programs refuse what looks like a network or broadcast address.
-    const bool plain = address % 256 != 0 && address % 256 != 255;
-    if (plain && !find(now, IpAddress::v4(address))) return address;
+Ledger::Change Leases::consider(const Lease& terms, const Bytes& votes, unsigned paid,
+                                const Ledger::Page& page) {
+  // A majority's votes for one key outweigh our own for another.
+  if (const Status status = obstacle(page, terms, votes.empty() ? Stage::kVoted : Stage::kLocked);
+      status != Status::kOk)
+    return {{status}};
+  // A lease that the authorities of today no longer vouch for is signed anew.
+  const bool stands =
+      page.lease && is_granted(*Document::parse(page.document), office_.network(), office_.wall());
+  if (stands && (!terms.is_newer_than(*page.lease) || terms.ipv4 != page.lease->ipv4))
+    return {{.status = Status::kStale, .document = page.document}};
+  if (holds_both(page, terms, Stage::kSigned)) return sign(terms, votes);
+
+  const VerifyKey& key = terms.claim.identity.signing;
+  if (!votes.empty() && office_.network().signers().size() > 1)
+    return {{}, Hold{key, Stage::kLocked, office_.wall() + kLockLife, votes}};
+  if (const unsigned price = price_.bits(office_.now); paid < price)
+    return {{.status = Status::kBadPuzzle, .price = static_cast<std::uint8_t>(price)}};
+  price_.charge();
+  if (office_.network().signers().size() == 1) return sign(terms, {});
+  return {{.items = {terms.to_document(DocumentKind::kLeaseVote).sign(office_.key).encode()}},
+          Hold{key, Stage::kVoted, office_.wall() + kVoteLife}};
+}
+
+Ledger::Change Leases::sign(const Lease& terms, const Bytes& votes) const {
+  const VerifyKey& key = terms.claim.identity.signing;
+  const Bytes lease = terms.to_document().sign(office_.key).encode();
+  if (office_.network().signers().size() == 1)
+    return {{.document = lease}, Hold{key, Stage::kGranted, terms.expires}, lease};
+  // With a vote too, for the authorities to whom the claim is new.
+  return {{.items = {lease, terms.to_document(DocumentKind::kLeaseVote).sign(office_.key).encode()}},
+          Hold{key, Stage::kSigned, terms.expires, votes}};
+}
+
+void Leases::check_with_peers(const Lease& terms, Ledger::Done done) {
+  const std::uint64_t number = next_check_++;
+  checks_.emplace(number, Check{terms, std::move(done), office_.now + kCheckTimeout});
+  for (Contact* peer : office_.peers()) {
+    peer->session().ask(office_.now, HolderRequest{terms.claim.name, terms.ipv4},
+                        [this, number, signer = peer->authority().signer()](Instant, const Reply& reply) {
+                          on_holders(number, signer, reply);
+                        });
   }
-  return std::nullopt;
+}
+
+void Leases::on_holders(std::uint64_t number, const VerifyKey& peer, const Reply& reply) {
+  const auto found = checks_.find(number);
+  if (found == checks_.end() || reply.status != Status::kOk) return;
+  Check& check = found->second;
+  check.answered.insert(peer);
+  const Claim& claim = check.terms.claim;
+  for (const Bytes& item : std::span{reply.items}.first(std::min<std::size_t>(reply.items.size(), 4))) {
+    const std::optional<Document> papers = Document::parse(item);
+    const auto rival = papers ? Lease::read(*papers, office_.network(), office_.wall()) : std::nullopt;
+    if (!rival || rival->claim.identity.signing == claim.identity.signing ||
+        !is_granted(*papers, office_.network(), office_.wall()))
+      continue;
+    if (!claim.name.empty() && rival->claim.name == claim.name) {
+      check.rival = papers->kind() == DocumentKind::kLease ? Status::kTaken : Status::kBusy;
+    } else if (rival->ipv4 == check.terms.ipv4 && check.rival == Status::kOk) {
+      check.rival = Status::kAddressTaken;
+    }
+  }
+}
+
+Instant Leases::poll() {
+  const std::size_t others = office_.network().signers().size() - 1;
+  for (auto at = checks_.begin(); at != checks_.end();) {
+    const Check& check = at->second;
+    if (check.rival == Status::kOk && check.answered.size() < others && office_.now < check.until) {
+      ++at;
+    } else {
+      conclude(checks_.extract(at++).mapped());
+    }
+  }
+  return checks_.empty() ? kNever : checks_.begin()->second.until;
+}
+
+void Leases::conclude(const Check& check) {
+  if (check.rival != Status::kOk) return check.done({check.rival});
+  ledger_.update(
+      check.terms,
+      [this, terms = check.terms](const Ledger::Page& page) {
+        if (!holds_both(page, terms, Stage::kLocked)) return Ledger::Change{{Status::kBusy}};
+        return sign(terms, page.name && !page.name->votes.empty() ? page.name->votes : page.address->votes);
+      },
+      check.done);
+}
+
+void Leases::keep(const Lease& lease, const Document& granted, Ledger::Done done) {
+  const auto decide = [this, lease, granted](const Ledger::Page& page) -> Ledger::Change {
+    if (const Status status = obstacle(page, lease, Stage::kGranted); status != Status::kOk)
+      return {{status}};
+    const std::optional<Document> held = Document::parse(page.document);
+    const bool same = held && std::ranges::equal(held->body(), granted.body());
+    if (page.lease && !same && !lease.is_newer_than(*page.lease))
+      return {{.status = Status::kStale, .document = page.document}};
+    Document merged = same ? *held : Document{DocumentKind::kLease, to_bytes(granted.body())};
+    merged.merge(granted, office_.network().signers());
+    merged.merge(granted, office_.network().former_signers);
+    const Bytes document = merged.sign(office_.key).encode();
+    if (document == page.document) return {{.document = document}};
+    return {
+        {.document = document}, Hold{lease.claim.identity.signing, Stage::kGranted, lease.expires}, document};
+  };
+  ledger_.update(lease, decide, std::move(done));
 }
 
 }  // namespace spindrift

@@ -1,28 +1,50 @@
 #pragma once
 
-#include "core/records/messages.hpp"
-#include "relay/directory/store.hpp"
+#include "core/records/puzzle.hpp"
+#include "relay/directory/ledger.hpp"
 
 namespace spindrift {
 
 // Gives each name and address to the first key that claims it, for as long as that key renews the claim.
+//
+// An authority votes for one claim at a time, and signs only one that a majority has voted for. A liar can
+// vote twice and so give two rivals a majority each. So before it signs, an authority locks the name and asks
+// the others whether they have done the same for anyone else: of two honest ones, at least one sees the
+// other's lock. Only a majority's votes count as a rival, so a liar cannot invent one.
 class Leases {
  public:
-  static constexpr Duration kLife = 90 * 24h;
+  static constexpr std::size_t kMostChecks = 128;
 
-  Leases(const SigningKey& key, const Network& network, Store& store, Random& random)
-      : key_{key}, network_{network}, store_{store}, random_{random} {}
+  explicit Leases(Office& office);
 
-  Reply claim(WallTime now, const Claim& claim);
-  std::optional<StoredLease> find(WallTime now, const LookUpRequest::Subject& subject);
+  // The caller has checked that the asker holds the claim's key.
+  void claim(const Lease& terms, const Document& papers, std::uint64_t solution, Ledger::Done done);
+  // Keeps a lease that a majority has signed, and adds this authority's signature.
+  void keep(const Lease& lease, const Document& granted, Ledger::Done done);
+  Instant poll();
+
+  [[nodiscard]] Ledger& ledger() { return ledger_; }
 
  private:
-  std::optional<std::uint32_t> free_address(WallTime now);
+  struct Check {
+    Lease terms;
+    Ledger::Done done;
+    Instant until;
+    std::set<VerifyKey> answered{};
+    Status rival = Status::kOk;
+  };
 
-  const SigningKey& key_;
-  const Network& network_;
-  Store& store_;
-  Random& random_;
+  Ledger::Change consider(const Lease& terms, const Bytes& votes, unsigned paid, const Ledger::Page& page);
+  [[nodiscard]] Ledger::Change sign(const Lease& terms, const Bytes& votes) const;
+  void check_with_peers(const Lease& terms, Ledger::Done done);
+  void on_holders(std::uint64_t number, const VerifyKey& peer, const Reply& reply);
+  void conclude(const Check& check);
+
+  Office& office_;
+  Ledger ledger_;
+  Price price_;
+  std::map<std::uint64_t, Check> checks_;
+  std::uint64_t next_check_ = 0;
 };
 
 }  // namespace spindrift

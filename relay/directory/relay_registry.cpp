@@ -1,123 +1,227 @@
 #include "relay/directory/relay_registry.hpp"
 
+#include <algorithm>
+#include <bit>
+
+#include "core/records/fields.hpp"
+#include "relay/directory/keys.hpp"
+
 namespace spindrift {
 namespace {
-constexpr Duration kResignAfter = 20min;
+
 constexpr Duration kClockTolerance = 1min;
+constexpr Duration kLeastKeyLife = 45min;
+constexpr Duration kFirstMeasurementAfter = 2min;
+constexpr Duration kUptimeWorthKeeping = 1h;
+// Relays that started within this time of the oldest are as stable as any.
+constexpr Duration kFoundingTime = 10min;
+// Enough guards for several clients' samples to differ.
+constexpr std::size_t kLeastGuards = 8;
+constexpr std::uint32_t kMostTimesMedian = 4;
+
+// Down to two leading bits, so that noise in a measurement seldom changes the list.
+std::uint32_t coarse(std::uint32_t weight) {
+  const std::uint32_t step = std::max(1U, std::bit_floor(weight) / 2);
+  return std::max(1U, weight / step * step);
+}
+
 }  // namespace
 
-RelayRegistry::RelayRegistry(WallTime now, const SigningKey& key, const Network& network, Store& store)
-    : key_{key}, network_{network}, store_{store} {
-  for (const StoredRelay& stored : store.relays()) {
-    const Descriptor::Ptr descriptor = Descriptor::parse(stored.descriptor);
-    if (!descriptor) continue;
-    // Each gets a fresh chance to register, since it could not while we were away.
-    entries_[descriptor->identity.signing] = {descriptor, stored.weight, now, now};
-    by_id_[descriptor->id] = descriptor->identity.signing;
-    by_address_[descriptor->addresses.front()] = descriptor->identity.signing;
-  }
+Bytes RelayRegistry::Record::encode() const {
+  Writer out;
+  out.u8(kStoredVersion).sized(2, descriptor->encoded).u32(capacity_kbit).u32(family).u8(leaving ? 1 : 0);
+  out.u8(present ? 1 : 0).u48(uptime / 1s).u48(millis_of(last_seen)).u48(millis_of(measure_at));
+  return out.u8(measured_kbit ? 1 : 0).u32(measured_kbit.value_or(0)).finish();
+}
+
+std::optional<RelayRegistry::Record> RelayRegistry::Record::parse(ByteView bytes) {
+  Reader in{bytes};
+  in.require(in.u8() == kStoredVersion);
+  Record record{Descriptor::parse(in.sized(2)), in.u32(), in.u32(), in.u8() != 0};
+  record.present = in.u8() != 0;
+  record.uptime = std::chrono::seconds{std::min<std::uint64_t>(in.u48(), 0xffff'ffff)};
+  record.last_seen = read_time(in);
+  record.measure_at = read_time(in);
+  const bool measured = in.u8() != 0;
+  if (const std::uint32_t kbit = in.u32(); measured) record.measured_kbit = kbit;
+  if (!in.ok() || !record.descriptor) return std::nullopt;
+  return record;
+}
+
+const RelayRegistry::Record* RelayRegistry::find(const VerifyKey& identity) const {
+  const auto found = records_.find(identity);
+  return found == records_.end() ? nullptr : &found->second;
+}
+
+bool RelayRegistry::is_authority(const Record& record) const {
+  return network_.find(record.descriptor->identity.signing) != nullptr;
 }
 
 Status RelayRegistry::check(WallTime now, const Descriptor& descriptor) const {
-  if (descriptor.published > now + kClockTolerance || descriptor.onion.ends_at() <= now)
+  const VerifyKey& identity = descriptor.identity.signing;
+  if (descriptor.published > now + kClockTolerance || descriptor.onion.ends_at() < now + kLeastKeyLife)
     return Status::kStale;
-  const auto known = entries_.find(descriptor.identity.signing);
-  if (known != entries_.end()) {
-    const Descriptor& held = *known->second.descriptor;
-    return held.encoded == descriptor.encoded || held.published < descriptor.published ? Status::kOk
-                                                                                       : Status::kStale;
+  const Record* known = find(identity);
+  if (known != nullptr && known->descriptor->encoded != descriptor.encoded &&
+      known->descriptor->published >= descriptor.published) {
+    return Status::kStale;
   }
-  if (by_id_.contains(descriptor.id)) return Status::kTaken;
-  return entries_.size() < kMostRelays ? Status::kOk : Status::kFull;
+  if (const auto holder = by_id_.find(descriptor.id); holder != by_id_.end() && holder->second != identity)
+    return Status::kTaken;
+  if (network_.find(identity) != nullptr) return Status::kOk;
+  if (!by_id_.contains(descriptor.id) && by_id_.size() >= kMostRelays - kMostAuthorities)
+    return Status::kFull;
+
+  const Endpoint& own = descriptor.addresses.front();
+  const auto holder = by_address_.find(own);
+  if (holder != by_address_.end())
+    return network_.find(holder->second) == nullptr ? Status::kOk : Status::kCrowdedAddress;
+  const auto neighbours =
+      std::count_if(by_address_.lower_bound({own.address, 0}), by_address_.upper_bound({own.address, 0xffff}),
+                    [&](const auto& entry) { return entry.second != identity; });
+  return neighbours < network_.relays_per_address ? Status::kOk : Status::kCrowdedAddress;
 }
 
-bool RelayRegistry::is_reachable(const Descriptor& descriptor) const {
+bool RelayRegistry::needs_test(WallTime now, const Descriptor& descriptor) const {
+  if (network_.find(descriptor.identity.signing) != nullptr) return false;
+  const Record* known = find(descriptor.identity.signing);
+  return known == nullptr || !known->present || now - known->tested > kRetestAfter ||
+         known->descriptor->addresses.front() != descriptor.addresses.front();
+}
+
+void RelayRegistry::add(WallTime now, const Record& declared, bool tested) {
+  const Descriptor& descriptor = *declared.descriptor;
+  const VerifyKey& identity = descriptor.identity.signing;
   const auto holder = by_address_.find(descriptor.addresses.front());
-  return holder != by_address_.end() && holder->second == descriptor.identity.signing;
+  if (holder != by_address_.end() && holder->second != identity) set_absent(records_.at(holder->second));
+
+  Record& record = records_[identity];
+  const bool same = record.present && record.descriptor->encoded == descriptor.encoded &&
+                    std::tie(record.capacity_kbit, record.family, record.leaving) ==
+                        std::tie(declared.capacity_kbit, declared.family, declared.leaving);
+  if (!same) unsaved_.insert(identity);
+  if (record.present) {
+    record.uptime += std::clamp<Duration>(now - record.last_seen, 0s, kUnlistAfter);
+    by_address_.erase(record.descriptor->addresses.front());
+    // What was measured under another cap says little.
+    if (declared.capacity_kbit / 2 > record.capacity_kbit ||
+        (declared.capacity_kbit == 0 && record.capacity_kbit != 0))
+      record.measure_at = std::min(record.measure_at, now + kRetestAfter);
+  } else {
+    record.measure_at = std::max(record.measure_at, now + kFirstMeasurementAfter);
+  }
+  record.descriptor = declared.descriptor;
+  record.capacity_kbit = declared.capacity_kbit;
+  record.family = declared.family;
+  record.leaving = declared.leaving;
+  record.present = true;
+  record.last_seen = now;
+  if (tested) record.tested = now;
+  by_id_[descriptor.id] = identity;
+  by_address_[descriptor.addresses.front()] = identity;
 }
 
-void RelayRegistry::add(WallTime now, const Descriptor::Ptr& descriptor, std::uint32_t weight) {
-  const VerifyKey& identity = descriptor->identity.signing;
-  const auto known = entries_.find(identity);
-  const bool same = known != entries_.end() && known->second.descriptor->encoded == descriptor->encoded;
-  if (same && known->second.weight == weight) {
-    known->second.last_seen = now;
-    return;
+void RelayRegistry::restore(WallTime now, Record stored) {
+  const VerifyKey identity = stored.descriptor->identity.signing;
+  if (now - stored.last_seen > kRememberFor) return;
+  const bool known = records_.contains(identity);
+  if (!known && records_.size() >= 2 * kMostRelays) return;
+  // It gets a fresh chance to register, since it could not while we were away.
+  const bool returns = !known && stored.present &&
+                       !by_address_.contains(stored.descriptor->addresses.front()) &&
+                       !by_id_.contains(stored.descriptor->id) && by_id_.size() < kMostRelays &&
+                       now < stored.descriptor->onion.ends_at();
+  stored.present = false;
+  Record& record = records_.try_emplace(identity, stored).first->second;
+  record.uptime = std::max(record.uptime, stored.uptime);
+  if (stored.measure_at > record.measure_at) {
+    record.measured_kbit = stored.measured_kbit;
+    record.measure_at = stored.measure_at;
   }
-  store_.put_relay(identity, {descriptor->encoded, weight});
-  const auto holder = by_address_.find(descriptor->addresses.front());
-  if (holder != by_address_.end() && holder->second != identity) remove(holder->second);
-
-  Entry& entry = entries_[identity];
-  if (entry.descriptor) by_address_.erase(entry.descriptor->addresses.front());
-  entry = {descriptor, weight, now, entry.listed ? next_change(now) : now, entry.listed};
-  by_id_[descriptor->id] = identity;
-  by_address_[descriptor->addresses.front()] = identity;
+  if (!returns) return;
+  add(now, stored, true);
+  unsaved_.erase(identity);
 }
 
-void RelayRegistry::remove(VerifyKey identity) {
-  const auto entry = entries_.extract(identity);
-  by_id_.erase(entry.mapped().descriptor->id);
-  by_address_.erase(entry.mapped().descriptor->addresses.front());
-  try {
-    store_.remove_relay(identity);
-  } catch (const StoreError&) {
-    return;  // The row is harmless: after a restart it times out again.
+void RelayRegistry::set_absent(Record& record) {
+  by_id_.erase(record.descriptor->id);
+  by_address_.erase(record.descriptor->addresses.front());
+  record.present = false;
+  record.uptime /= 2;
+  unsaved_.insert(record.descriptor->identity.signing);
+}
+
+void RelayRegistry::sweep(WallTime now) {
+  for (auto at = records_.begin(); at != records_.end();) {
+    Record& record = at->second;
+    if (record.present && now - record.last_seen > kUnlistAfter) set_absent(record);
+    const bool forgotten =
+        !record.present && (record.uptime < kUptimeWorthKeeping || now - record.last_seen > kRememberFor ||
+                            records_.size() - by_id_.size() > kMostRelays);
+    if (forgotten) unsaved_.insert(at->first);
+    at = forgotten ? records_.erase(at) : std::next(at);
   }
 }
 
-WallTime RelayRegistry::poll(WallTime now) {
-  if (now >= next_period_) {
-    sign_list(now);
-    next_period_ = now - now.time_since_epoch() % network_.list_period + network_.list_period;
+const RelayRegistry::Record* RelayRegistry::next_to_measure(WallTime now) const {
+  const Record* first = nullptr;
+  for (const auto& [identity, record] : records_) {
+    if (!record.present || record.leaving || record.measure_at > now || is_authority(record)) continue;
+    if (first == nullptr || record.measure_at < first->measure_at) first = &record;
   }
-  if (std::exchange(table_stale_, false)) {
-    RelayTable::Descriptors descriptors;
-    for (const auto& [identity, entry] : entries_)
-      descriptors.emplace_hint(descriptors.end(), identity, entry.descriptor);
-    table_ = std::make_shared<RelayTable>(list_, descriptors);
-  }
-  return next_period_;
+  return first;
 }
 
-void RelayRegistry::sign_list(WallTime now) {
-  std::vector<VerifyKey> silent;
+void RelayRegistry::on_measured(const VerifyKey& identity, std::uint32_t kbit, WallTime again_at) {
+  const auto found = records_.find(identity);
+  if (found == records_.end()) return;
+  Record& record = found->second;
+  // One bad moment, perhaps our own, costs at most half.
+  record.measured_kbit = std::max(kbit, record.measured_kbit.value_or(0) / 2);
+  record.measure_at = again_at;
+  unsaved_.insert(identity);
+}
+
+// Measured against the oldest relays and not the median, which a flood of new ones would pull down.
+Duration RelayRegistry::guard_uptime() const {
+  std::vector<Duration> uptimes;
+  for (const auto& [identity, record] : records_) {
+    if (record.present && !is_authority(record)) uptimes.push_back(record.uptime);
+  }
+  if (uptimes.empty()) return {};
+  const auto last = uptimes.begin() + static_cast<std::ptrdiff_t>(std::min(kLeastGuards, uptimes.size())) - 1;
+  std::ranges::nth_element(uptimes, last, std::greater{});
+  return std::min(kGuardUptime, *last / 2 - kFoundingTime);
+}
+
+std::vector<ListedRelay> RelayRegistry::vote() const {
+  std::vector<std::uint32_t> rates;
+  for (const auto& [identity, record] : records_) {
+    if (record.present && record.measured_kbit) rates.push_back(*record.measured_kbit);
+  }
+  std::ranges::sort(rates);
+  // Until most have been measured, the few say too little about the rest.
+  const bool known = 2 * rates.size() > by_id_.size();
+  const std::uint32_t cap = network_.weight_cap_kbit;
+  const std::uint32_t most = known ? std::min(cap, kMostTimesMedian * rates[rates.size() / 2]) : cap;
+  const std::uint32_t unmeasured = known ? rates[rates.size() / 4] : cap;
+  const Duration stable = guard_uptime();
+
   std::vector<ListedRelay> relays;
-  // One that left and came back within the period is not served yet, though the list reads the same.
-  bool newcomer = false;
-  for (const auto& [identity, entry] : entries_) {
-    const bool alive = now - entry.last_seen <= kUnlistAfter || identity == key_.public_key();
-    newcomer = newcomer || !entry.listed;
-    if (!alive) silent.push_back(identity);
-    if (alive)
-      relays.push_back({identity, entry.weight, entry.weight > 0 ? ListedRelay::kGuard : std::uint8_t{0}});
+  for (const auto& [identity, record] : records_) {
+    if (!record.present) continue;
+    ListedRelay& relay = relays.emplace_back(
+        ListedRelay{.identity = identity, .address = record.descriptor->addresses.front()});
+    // An authority is listed so that it can be reached, with no weight so that no path is drawn through it.
+    if (is_authority(record)) continue;
+    relay.weight = coarse(std::min({record.measured_kbit.value_or(unmeasured), most,
+                                    record.capacity_kbit > 0 ? record.capacity_kbit : cap}));
+    relay.family = record.family;
+    if (record.uptime >= stable) relay.flags |= ListedRelay::kGuard;
+    if (record.leaving) relay.flags |= ListedRelay::kLeaving;
+    if (record.measured_kbit) relay.flags |= ListedRelay::kMeasured;
   }
-  for (const VerifyKey& identity : silent) remove(identity);
-  if (!newcomer && relays == list_.relays && now - list_.published < kResignAfter) return;
-
-  list_ = {now, now + kListLife, std::move(relays)};
-  document_ = list_.to_document().sign(key_).encode();
-  list_changed_ = next_change(now);
-  for (auto& [identity, entry] : entries_) {
-    if (!std::exchange(entry.listed, true)) entry.changed = list_changed_;
-  }
-}
-
-// Replies are stamped just after the latest change, so each change must be later than the one before.
-WallTime RelayRegistry::next_change(WallTime now) {
-  table_stale_ = true;
-  changed_ = std::max<WallTime>(std::chrono::floor<std::chrono::milliseconds>(now), changed_ + 1ms);
-  return changed_;
-}
-
-Reply RelayRegistry::changes(WallTime now, WallTime since) const {
-  Reply reply{.time = std::max(now, changed_ + 1ms)};
-  if (list_changed_ >= since) reply.document = document_;
-  if (!changed_since(since)) return reply;
-  for (const auto& [identity, entry] : entries_) {
-    if (entry.listed && entry.changed >= since) reply.items.push_back(entry.descriptor->encoded);
-  }
-  return reply;
+  return relays;
 }
 
 }  // namespace spindrift

@@ -1,61 +1,68 @@
 #pragma once
 
-#include "core/records/messages.hpp"
+#include <set>
+
 #include "core/records/relay_table.hpp"
-#include "relay/directory/store.hpp"
+#include "core/records/status.hpp"
 
 namespace spindrift {
 
-// The relays that an authority knows, and the signed list that it makes of them.
+// What one authority knows of the relays at first hand, and the vote that it makes of that.
 class RelayRegistry {
  public:
-  // A relay may declare less than this weight, in kbit/s, but not more.
-  static constexpr std::uint32_t kMostWeight = 100'000;
   static constexpr Duration kUnlistAfter = 5min;
-  static constexpr Duration kListLife = 3h;
+  static constexpr Duration kRetestAfter = 30min;
+  // A relay that has been up this long may be a guard in any network; in a young one, less will do.
+  static constexpr Duration kGuardUptime = 7 * 24h;
+  static constexpr Duration kRememberFor = 30 * 24h;
 
-  RelayRegistry(WallTime now, const SigningKey& key, const Network& network, Store& store);
+  struct Record {
+    Descriptor::Ptr descriptor;
+    std::uint32_t capacity_kbit = 0;  // Its own word; zero for no cap.
+    std::uint32_t family = 0;
+    bool leaving = false;
+
+    std::optional<std::uint32_t> measured_kbit{};
+    Duration uptime{};  // Halved by each absence.
+    bool present = false;
+    WallTime last_seen{};
+    WallTime tested{};
+    WallTime measure_at{};
+
+    [[nodiscard]] Bytes encode() const;
+    static std::optional<Record> parse(ByteView bytes);
+  };
+
+  explicit RelayRegistry(const Network& network) : network_{network} {}
 
   // Whether add() would take the descriptor.
   [[nodiscard]] Status check(WallTime now, const Descriptor& descriptor) const;
-  // Whether the relay is already known to answer at this address.
-  [[nodiscard]] bool is_reachable(const Descriptor& descriptor) const;
-  // Any other relay at the same address goes: this one has been seen to answer there.
-  void add(WallTime now, const Descriptor::Ptr& descriptor, std::uint32_t weight);
+  [[nodiscard]] bool needs_test(WallTime now, const Descriptor& descriptor) const;
+  // Takes the first four fields of `declared`. Any other relay at the same address and port goes.
+  void add(WallTime now, const Record& declared, bool tested);
+  void restore(WallTime now, Record stored);
+  // Unlists those that have fallen silent.
+  void sweep(WallTime now);
 
-  // Signs a list if a period has begun and there is cause. Returns when to call again.
-  WallTime poll(WallTime now);
-  [[nodiscard]] bool changed_since(WallTime since) const { return changed_ >= since; }
-  [[nodiscard]] Reply changes(WallTime now, WallTime since) const;
-  [[nodiscard]] const RelayTable::Ptr& table() const { return table_; }
+  // Null if none is due.
+  [[nodiscard]] const Record* next_to_measure(WallTime now) const;
+  void on_measured(const VerifyKey& identity, std::uint32_t kbit, WallTime again_at);
+
+  [[nodiscard]] std::vector<ListedRelay> vote() const;
+  [[nodiscard]] const Record* find(const VerifyKey& identity) const;
+  // Those whose records have changed since they were last taken from here.
+  std::set<VerifyKey>& unsaved() { return unsaved_; }
 
  private:
-  struct Entry {
-    Descriptor::Ptr descriptor;
-    std::uint32_t weight = 0;
-    WallTime last_seen{};
-    WallTime changed{};  // When clients could first have fetched this descriptor.
-    bool listed = false;
-  };
+  void set_absent(Record& record);
+  [[nodiscard]] bool is_authority(const Record& record) const;
+  [[nodiscard]] Duration guard_uptime() const;
 
-  void remove(VerifyKey identity);
-  void sign_list(WallTime now);
-  WallTime next_change(WallTime now);
-
-  const SigningKey& key_;
   const Network& network_;
-  Store& store_;
-  std::map<VerifyKey, Entry> entries_;
-  std::map<RelayId, VerifyKey> by_id_;
+  std::map<VerifyKey, Record> records_;  // At most twice kMostRelays, of which half are present.
+  std::map<RelayId, VerifyKey> by_id_;   // This and the next hold only those that are present.
   std::map<Endpoint, VerifyKey> by_address_;
-
-  RelayList list_;
-  Bytes document_;
-  WallTime list_changed_{};
-  WallTime changed_{};
-  WallTime next_period_{};
-  RelayTable::Ptr table_ = std::make_shared<RelayTable>();
-  bool table_stale_ = false;
+  std::set<VerifyKey> unsaved_;
 };
 
 }  // namespace spindrift

@@ -1,48 +1,61 @@
 #pragma once
 
-#include <stdexcept>
+#include <functional>
+#include <optional>
 
-#include "core/base/address.hpp"
+#include "core/base/bytes.hpp"
 #include "core/base/time.hpp"
-#include "core/crypto/signing.hpp"
 
 namespace spindrift {
 
-struct StoredRelay {
-  Bytes descriptor;
-  std::uint32_t weight = 0;
-};
-
-struct StoredLease {
-  VerifyKey service{};
-  std::string name;  // May be empty.
-  std::uint32_t ipv4 = 0;
-  IpAddress ipv6;
-  WallTime expires{};
-  Bytes document;
-};
-
-// The disk is full or failing. Nothing was changed.
-class StoreError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-// An authority's durable records. When a call returns, its change survives a crash.
+// An authority's durable records, which its front ends may share: an ordered map with transactions.
+//
+// Every call ends in exactly one call of its `done`, on the caller's thread, at once or later, unless the
+// store is destroyed first.
 class Store {
  public:
+  static constexpr std::size_t kMostKeys = 100;  // In one read, or in one transaction's conditions or writes.
+  static constexpr std::size_t kMostValueBytes = std::size_t{1} << 20U;  // Also of a whole transaction.
+
+  // Changes with every write to a key. Zero stands for a key that is absent.
+  using Revision = std::uint64_t;
+
+  struct Entry {
+    Bytes key;
+    Bytes value{};
+    Revision revision = 0;
+  };
+  struct Condition {
+    Bytes key;
+    Revision revision;
+  };
+  struct Write {
+    Bytes key;
+    Bytes value;  // Empty removes the key.
+    // The entry is kept for at least this long, and then cleared away at the store's leisure. Zero is for
+    // ever.
+    Duration life{};
+  };
+  struct Transaction {
+    std::vector<Condition> conditions;
+    std::vector<Write> writes;
+  };
+  enum class Outcome : std::uint8_t {
+    kDone,      // It will survive a crash.
+    kConflict,  // A condition did not hold. If the store had to try twice, the cause may be the first try.
+    kFailed,    // The disk is full or the cluster is away. All of it was done or none, but which is unknown.
+  };
+  // Empty after a failure.
+  using Entries = std::optional<std::vector<Entry>>;
+
   virtual ~Store() = default;
 
-  virtual std::vector<StoredRelay> relays() = 0;
-  virtual void put_relay(const VerifyKey& identity, const StoredRelay& relay) = 0;
-  virtual void remove_relay(const VerifyKey& identity) = 0;
-
-  // These find expired leases too.
-  virtual std::optional<StoredLease> lease_by_key(const VerifyKey& service) = 0;
-  virtual std::optional<StoredLease> lease_by_name(std::string_view name) = 0;
-  virtual std::optional<StoredLease> lease_by_address(const IpAddress& address) = 0;
-  // Replaces any lease that has the same key, name or address.
-  virtual void put_lease(const StoredLease& lease) = 0;
+  // One entry for each key, in the same order, all as they stood at one moment after the call.
+  virtual void read(std::vector<Bytes> keys, std::function<void(Entries)> done) = 0;
+  // The first `most` entries from `from` up to, but not including, `to`, in the order of their keys' bytes.
+  virtual void scan(Bytes from, Bytes to, std::size_t most, std::function<void(Entries)> done) = 0;
+  // Makes all of the writes, each to a different key, if every key still has its condition's revision.
+  virtual void commit(WallTime now, Transaction transaction, std::function<void(Outcome)> done) = 0;
 };
 
 }  // namespace spindrift

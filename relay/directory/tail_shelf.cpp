@@ -15,8 +15,15 @@ bool TailShelf::put(WallTime now, const PublishRequest& request, Order order) {
   while (stock.tails.size() > kMostPerService) stock.tails.pop_front();
   total_ += stock.tails.size();
   if (!request.tails.empty()) stock.last_batch = request.tails.size();
+  // A service sends a batch several times a second if it must, and this sells one in two.
+  stock.price.set_rate(std::max(4.0, static_cast<double>(stock.last_batch) / (2 * kTailsPerLookUp)));
   forget_expired(now, stock);
   return true;
+}
+
+unsigned TailShelf::price(Instant now, const VerifyKey& service) {
+  const auto found = stocks_.find(service);
+  return found == stocks_.end() ? 0 : found->second.price.bits(now);
 }
 
 std::vector<Bytes> TailShelf::take(WallTime now, const VerifyKey& service) {
@@ -24,6 +31,7 @@ std::vector<Bytes> TailShelf::take(WallTime now, const VerifyKey& service) {
   const auto found = stocks_.find(service);
   if (found == stocks_.end()) return taken;
   forget_expired(now, found->second);
+  found->second.price.charge();
   // The newest, which are the likeliest to lead along branches that still work.
   for (auto& tails = found->second.tails; taken.size() < kTailsPerLookUp && !tails.empty();
        tails.pop_back()) {
@@ -38,9 +46,12 @@ bool TailShelf::runs_low(const VerifyKey& service) const {
   return found == stocks_.end() || found->second.tails.size() <= found->second.last_batch * 2 / 3;
 }
 
-void TailShelf::forget_expired(WallTime now) {
-  for (auto& [service, stock] : stocks_) forget_expired(now, stock);
-  std::erase_if(stocks_, [](const auto& entry) { return entry.second.tails.empty(); });
+void TailShelf::forget_expired(Instant now, WallTime wall) {
+  for (auto at = stocks_.begin(); at != stocks_.end();) {
+    Stock& stock = at->second;
+    forget_expired(wall, stock);
+    at = stock.tails.empty() && stock.price.bits(now) == 0 ? stocks_.erase(at) : std::next(at);
+  }
 }
 
 void TailShelf::forget_expired(WallTime now, Stock& stock) {

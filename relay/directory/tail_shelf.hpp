@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/records/messages.hpp"
+#include "core/records/puzzle.hpp"
 
 namespace spindrift {
 
@@ -21,15 +22,18 @@ class TailShelf {
 
   // Returns false if the shelf is full. A request that a replacement has overtaken is ignored.
   bool put(WallTime now, const PublishRequest& request, Order order = {});
+  // In bits. It holds those who ask to the rate at which the service has been supplying.
+  unsigned price(Instant now, const VerifyKey& service);
   std::vector<Bytes> take(WallTime now, const VerifyKey& service);
   [[nodiscard]] bool runs_low(const VerifyKey& service) const;
-  void forget_expired(WallTime now);
+  void forget_expired(Instant now, WallTime wall);
 
  private:
   struct Stock {
     std::deque<PublishedTail::Encoded> tails;
     std::size_t last_batch = 0;
     Order replaced{};
+    Price price{{.per_second = 4, .free_burst = 24, .per_bit = 2}};
   };
 
   void forget_expired(WallTime now, Stock& stock);

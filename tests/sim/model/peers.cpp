@@ -7,6 +7,7 @@ namespace {
 
 enum Message : std::uint8_t { kEcho, kGet, kData, kAck, kGreeting };
 
+constexpr std::uint16_t kRelaysOwnPort = 40000;
 constexpr FlowId kEchoFlow = 0;
 constexpr std::uint64_t kSegmentSize = 16'000;
 constexpr std::uint64_t kSocketBuffer = 4 << 20;
@@ -21,23 +22,44 @@ std::uint8_t byte_at(std::uint64_t offset) { return static_cast<std::uint8_t>(of
 }  // namespace
 
 SimPeer::SimPeer(RelayNetwork& relays, const Profile& profile)
-    : world{relays.world}, host{world.add_host()}, network_{relays.network}, profile_{profile} {
+    : world{relays.world},
+      host{world.add_host()},
+      client_seed{IdentitySeed::generate(world.random())},
+      network_{relays.network},
+      profile_{profile} {
   restart_overlay();
   host.run(this);
 }
 
 void SimPeer::restart_overlay() {
   PinnedRelays pinned = overlay ? overlay->layers().pinned() : PinnedRelays{};
+  NetworkHistory history = overlay ? overlay->view().history() : network_;
   const Bytes snapshot = overlay ? overlay->view().snapshot() : Bytes{};
   overlay.reset();
   context = std::make_unique<Context>(Context{world.random()});
-  overlay = std::make_unique<Overlay>(*context, network_, profile_, std::move(pinned), host.socket(++port_),
-                                      snapshot);
+  overlay = std::make_unique<Overlay>(*context, std::move(history), profile_, std::move(pinned),
+                                      host.socket(++port_), snapshot);
   host.wake();
 }
 
 void SimPeer::receive(Instant now, std::uint16_t port, const Endpoint& from, MutableBytes datagram) {
   if (port == port_) overlay->receive(now, from, datagram);
+  if (port == kDefaultPort && relay) relay->receive(now, from, datagram, datagram.size());
+  if (port == kRelaysOwnPort) relay->receive_own(now, from, datagram);
+}
+
+void SimPeer::start_relay() {
+  relay =
+      std::make_unique<RelayNode>(world.random(), IdentitySeed::generate(world.random()), network_,
+                                  RelayOptions{{{{host.address(), kDefaultPort}}, 0, {.cached_keys = 1024}}},
+                                  RelayNode::Sockets{host.socket(kDefaultPort), host.socket(kRelaysOwnPort)});
+  overlay->use_relay(*relay);
+  host.wake();
+}
+
+Instant SimPeer::poll_links(Instant now) {
+  const Instant next = relay ? relay->poll(now) : kNever;
+  return std::min(next, overlay->poll_links(now));
 }
 
 std::vector<RelayId> SimPeer::guards() const {
@@ -55,12 +77,13 @@ void SimService::restart() {
   service.reset();
   downloads_.clear();
   restart_overlay();
-  service = std::make_unique<Service>(*overlay, seed, name, static_cast<Service::Host&>(*this));
+  service =
+      std::make_unique<Service>(*overlay, seed, name, static_cast<Service::Host&>(*this), true, clients);
 }
 
 Instant SimService::poll(Instant now) {
   const Instant next = overlay->poll(now);
-  return std::min({next, service->poll(now), overlay->poll_links(now)});
+  return std::min({next, service->poll(now), poll_links(now)});
 }
 
 void SimService::greet_visitors() {
@@ -100,8 +123,8 @@ void SimService::on_left(VisitorId visitor) {
 }
 
 void Visit::open(Resolver& resolver, const Lease& lease) {
-  call = std::make_unique<Call>(client_.world.now(), *client_.overlay, resolver, lease.claim.identity,
-                                [this](ByteView packet) { on_packet(packet); });
+  call = std::make_unique<Call>(client_.world.now(), *client_.overlay, resolver, lease.claim,
+                                client_.client_seed, [this](ByteView packet) { on_packet(packet); });
   for (const auto& [flow, packet] : unsent_) call->transport().send_ordered(flow, packet);
 }
 
@@ -161,7 +184,7 @@ Instant SimClient::poll(Instant now) {
   for (Visit& visit : visits) {
     if (visit.call && !visit.call->over()) next = std::min(next, visit.call->poll(now));
   }
-  return std::min({next, resolver.poll(now), overlay->poll_links(now)});
+  return std::min({next, resolver.poll(now), poll_links(now)});
 }
 
 }  // namespace spindrift::sim

@@ -11,6 +11,7 @@ namespace spindrift::sim {
 class SimPeer : public Node {
  public:
   SimPeer(RelayNetwork& relays, const Profile& profile);
+~SimPeer() override { host.run(nullptr); }
 
   void receive(Instant now, std::uint16_t port, const Endpoint& from, MutableBytes datagram) override;
   [[nodiscard]] bool connected() const {
@@ -18,14 +19,20 @@ class SimPeer : public Node {
   }
   [[nodiscard]] std::vector<RelayId> guards() const;
 
+  // Makes it a relay too.
+  void start_relay();
+
   World& world;
   Host& host;
+  IdentitySeed client_seed;
   std::unique_ptr<Context> context;
+  std::unique_ptr<RelayNode> relay;
   std::unique_ptr<Overlay> overlay;
 
  protected:
   // As after SIGKILL: only what was on disk remains.
   void restart_overlay();
+  Instant poll_links(Instant now);
 
  private:
   const Network& network_;
@@ -46,6 +53,7 @@ class SimService final : public SimPeer, Service::Host {
 
   std::string name;
   IdentitySeed seed;
+  std::vector<DhPublic> clients;  // From the next restart on.
   std::unique_ptr<Service> service;
 
  private:

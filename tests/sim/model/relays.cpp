@@ -3,28 +3,27 @@
 #include <algorithm>
 
 namespace spindrift::sim {
-namespace {
 
 WallTime true_time(Instant now) { return WallTime{1'800'000'000s + now.time_since_epoch()}; }
-
-}  // namespace
 
 SimRelay::SimRelay(World& world, double bits_per_second, Store* store)
     : world{world},
       host{world.add_host()},
       seed{IdentitySeed::generate(world.random())},
       identity{seed},
+      authority_seed{seed},
+      store{store},
       bits_per_second_{bits_per_second},
-      store_{store},
       context_{world.random()} {}
 
 ForwarderOptions SimRelay::options() const { return {{endpoint()}, bits_per_second_, {.cached_keys = 1024}}; }
 
 void SimRelay::start(const Network& network) {
-  node = std::make_unique<RelayNode>(world.random(), seed, network, options(),
-                                     RelayNode::Sockets{host.socket(kDefaultPort), host.socket(++own_port_)},
-                                     store_);
-  if (store_ != nullptr) node->set_authority_time(world.now(), true_time(world.now()));
+  node = std::make_unique<RelayNode>(
+      world.random(), seed, network, RelayOptions{options(), family},
+      RelayNode::Sockets{host.socket(kDefaultPort), host.socket(++own_port_)},
+      store != nullptr ? std::optional{RelayNode::DirectoryRole{*store, authority_seed}} : std::nullopt);
+  if (store != nullptr) node->set_authority_time(world.now(), true_time(world.now()) + clock_error);
   host.run(this);
 }
 
@@ -55,20 +54,22 @@ Instant SimRelay::poll(Instant now) { return lone_forwarder ? lone_forwarder->po
 
 RelayNetwork::RelayNetwork(World& world, const Options& options)
     : world{world},
-      authority{world, 0, &store},
-      network{.name = "sim",
-              .authorities = {{authority.identity.public_part(), {authority.endpoint()}}},
-              .puzzle_bits = 4} {
+      authority{add_authority(options.first_store)},
+      network{.name = "sim", .puzzle_bits = 4, .weight_cap_kbit = options.weight_cap_kbit} {
+  while (authorities.size() < options.authorities) add_authority();
+  for (const SimRelay& each : authorities) network.authorities.push_back(each.as_authority());
   for (std::size_t i = 0; i < options.relays; ++i) {
     SimRelay& relay = relays.emplace_back(world, options.relay_bits_per_second, nullptr);
-    if (options.share_one_table) {
-      relay.start_forwarder(network);
-      store.put_relay(relay.identity.signing.public_key(), {relay.lone_forwarder->descriptor()->encoded, 1});
-    } else {
-      relay.start(network);
-    }
+    options.share_one_table ? relay.start_forwarder(network) : relay.start(network);
   }
-  authority.start(network);
+  for (SimRelay& each : authorities) each.start(network);
+  if (options.share_one_table) {
+    world.run_for(1ms);
+    for (SimRelay& relay : relays)
+      authority.node->directory()->registry().add(true_time(world.now()),
+                                                  {relay.lone_forwarder->descriptor()}, true);
+    world.run_for(network.list_period);
+  }
   world.run_for(1s);
   if (options.share_one_table) {
     const auto table = std::make_shared<const RelayTable>(authority.node->forwarder()->relays());
@@ -81,6 +82,10 @@ RelayNetwork::RelayNetwork(World& world, const Options& options)
   if (!world.run_until([&] { return std::ranges::all_of(relays, knows_all); }, 2min)) {
     throw std::runtime_error{"the relays were not all listed"};
   }
+}
+
+SimRelay& RelayNetwork::add_authority(const std::string& store) {
+  return authorities.emplace_back(world, 0, &stores.emplace_back(store));
 }
 
 SimRelay& RelayNetwork::relay(RelayId id) { return *std::ranges::find(relays, id, &SimRelay::id); }

@@ -62,6 +62,7 @@ void World::send(Host& from, std::uint16_t port, const Endpoint& to, ByteView da
   const auto target = by_address_.find(to.address);
   if (target == by_address_.end() || random_.chance(links.loss + from.loss)) return;
   Host& host = *target->second;
+  if (cut && cut(from, host)) return;
   events_.push({leaves + delay_between(from, host),
                 next_order_++,
                 &host,

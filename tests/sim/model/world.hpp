@@ -88,6 +88,8 @@ class World {
   [[nodiscard]] Random& random() { return random_; }
 
   Links links;
+  // Returns true if nothing passes from the one to the other.
+  std::function<bool(const Host& from, const Host& to)> cut;
   // Sees every datagram as it leaves.
   std::function<void(const Host& from, const Endpoint& to, ByteView datagram)> tap;
 

@@ -1,0 +1,23 @@
+#include "core/records/ranking.hpp"
+
+#include <algorithm>
+
+#include "core/crypto/hash.hpp"
+
+namespace spindrift {
+
+Ranking rank_authorities(const Network& network, ByteView subject) {
+  const auto place = [&](const VerifyKey& key) { return digest("spindrift v1 ranking", {key, subject}); };
+  std::vector<Authority> machines = network.authorities;
+  std::ranges::sort(machines, {}, [&](const Authority& machine) {
+    return std::pair{place(machine.signer()), place(machine.identity.signing)};
+  });
+  Ranking ranking;
+  for (Authority& machine : machines) {
+    if (ranking.empty() || ranking.back().front().signer() != machine.signer()) ranking.emplace_back();
+    ranking.back().push_back(std::move(machine));
+  }
+  return ranking;
+}
+
+}  // namespace spindrift
