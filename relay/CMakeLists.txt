@@ -1,3 +1,7 @@
-spindrift_library(spindrift_relay FOLDERS . directory USES spindrift_core SQLite::SQLite3)
-spindrift_library(spindrift_relay_daemon FOLDERS daemon USES spindrift_relay spindrift_daemon_support)
+spindrift_library(spindrift_relay FOLDERS . directory USES spindrift_core)
+add_subdirectory(store)
+spindrift_library(spindrift_relay_host FOLDERS host
+  USES spindrift_relay spindrift_daemon_support PkgConfig::upnp ${NATPMP_LIBRARY} Threads::Threads)
+spindrift_library(spindrift_relay_daemon FOLDERS daemon
+  USES spindrift_relay_host spindrift_store PkgConfig::httpd PkgConfig::confinement)
 spindrift_program(spindrift-relay daemon/main.cpp spindrift_relay_daemon CLI11::CLI11)

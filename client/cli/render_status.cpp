@@ -58,8 +58,9 @@ std::string guard_text(const json& guard) {
 }
 
 std::string service_rows(const json& service) {
+  const bool is_named = field(service, "name") != field(service, "key_name");
   return row("Service", join_present({text_field(service, "name"), text_field(service, "state")}, ", ")) +
-         row("", text_field(service, "detail")) + row("", text_field(service, "key_name")) +
+         row("", text_field(service, "detail")) + row("", is_named ? text_field(service, "key_name") : "") +
          row("", join_present({text_field(service, "ipv4"), text_field(service, "ipv6")}, ", "));
 }
 

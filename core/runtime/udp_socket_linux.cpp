@@ -11,6 +11,7 @@
 
 #include "core/base/user_error.hpp"
 #include "core/runtime/send_queue.hpp"
+#include "core/runtime/socket_address_linux.hpp"
 #include "core/runtime/system_error.hpp"
 
 namespace spindrift {
@@ -24,31 +25,6 @@ constexpr std::size_t kReceiveBatch = 32;
 constexpr std::size_t kReceiveRoom = 65536 + 1536;
 // No further batch is read in a turn that has seen this many datagrams.
 constexpr std::size_t kDatagramsPerTurn = 256;
-
-union SocketAddress {
-  sockaddr any;
-  sockaddr_in v4;
-  sockaddr_in6 v6;
-};
-
-socklen_t to_socket_address(const Endpoint& endpoint, int family, SocketAddress& out) {
-  if (family == AF_INET) {
-    out.v4 = {.sin_family = AF_INET,
-              .sin_port = htons(endpoint.port),
-              .sin_addr = {htonl(endpoint.address.v4_value())}};
-    return sizeof out.v4;
-  }
-  out.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(endpoint.port)};
-  copy_bytes(endpoint.address.bytes, out.v6.sin6_addr.s6_addr);
-  return sizeof out.v6;
-}
-
-Endpoint to_endpoint(const SocketAddress& address) {
-  if (address.any.sa_family == AF_INET) {
-    return {IpAddress::v4(ntohl(address.v4.sin_addr.s_addr)), ntohs(address.v4.sin_port)};
-  }
-  return {{std::to_array(address.v6.sin6_addr.s6_addr)}, ntohs(address.v6.sin6_port)};
-}
 
 bool set_option(int fd, int level, int name, int value) {
   return setsockopt(fd, level, name, &value, sizeof value) == 0;

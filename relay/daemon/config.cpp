@@ -1,23 +1,50 @@
 #include "relay/daemon/config.hpp"
 
-#include <algorithm>
-
-#include "core/records/descriptor.hpp"
+#include "core/base/text.hpp"
 #include "core/runtime/daemon/network_file.hpp"
+#include "relay/daemon/metrics_server.hpp"
 
 namespace spindrift {
 namespace {
 
-std::vector<Endpoint> read_public_addresses(const YamlNode& node) {
-  std::vector<Endpoint> addresses = read_public_endpoints(node, Descriptor::kMostAddresses);
-  if (!addresses.front().address.is_v4()) std::ranges::reverse(addresses);
-  if (!addresses.front().address.is_v4() || (addresses.size() > 1 && addresses.back().address.is_v4())) {
-    node.refuse(
-        "relays reach each other over IPv4; list one IPv4 address, and at most one IPv6 address for clients");
+Endpoint read_metrics(const YamlNode& node) {
+  std::string text = to_lower(node.text());
+  if (parse_number(text, 0xffff)) text = "localhost:" + text;
+  if (text.starts_with("localhost:")) text = "127.0.0.1" + text.substr(text.find(':'));
+  const std::optional<Endpoint> address = Endpoint::parse(text);
+  if (!address) node.refuse("this is not a port; write one such as 9337 or 127.0.0.1:9337");
+  if (!is_loopback(address->address)) {
+    node.refuse("metrics show when traffic flows, so they are served only on loopback; write 127.0.0.1:" +
+                std::to_string(address->port));
   }
-  if (addresses.front().port != addresses.back().port)
-    node.refuse("the ports differ; use one for both addresses");
-  return addresses;
+  return *address;
+}
+
+Account read_user(const YamlNode& node) {
+  const std::optional<Account> account = find_account(node.text());
+  if (!account) node.refuse("there is no such user; make one with `adduser --system`, or correct the name");
+  return *account;
+}
+
+void read_directory_role(const YamlNode& file, RelayConfig& config) {
+  const std::optional<YamlNode> directory = file.optional("directory");
+  config.directory = directory && directory->boolean();
+  const auto key = file.optional("authority_key");
+  const auto store = file.optional("store");
+  if (!config.directory) {
+    if (key || store) (key ? key : store)->refuse("only an authority has this; set `directory: true`");
+    return;
+  }
+  if (config.relay.addresses.empty())
+    directory->refuse(
+        "an authority's address is fixed in the network file; give it here too, as `addresses`");
+  if (const auto quota = file.optional("quota"))
+    quota->refuse("an authority must not withdraw; remove `quota`, and limit it with `bandwidth`");
+  if (store) config.store = read_store_config(*store);
+  if (!key) return;
+  if (!config.store.etcd)
+    key->refuse("the front ends of an authority must share their records; give them one etcd as `store`");
+  config.authority_key = key->path();
 }
 
 }  // namespace
@@ -25,13 +52,34 @@ std::vector<Endpoint> read_public_addresses(const YamlNode& node) {
 RelayConfig read_relay_config(const YamlNode& file) {
   check_version(file);
   file.allow_keys({"version", "network", "state_dir", "control_socket", "operator_group", "log_level",
-                   "addresses", "directory", "bandwidth"});
-  RelayConfig config{read_common_config(file, "spindrift-relay"),
-                     read_public_addresses(file.required("addresses"))};
-  if (const auto node = file.optional("directory")) config.directory = node->boolean();
-  if (const auto node = file.optional("bandwidth"))
-    config.bits_per_second = node->number(0.1, 1'000'000) * 1e6;
+                   "addresses", "port", "bandwidth", "quota", "family", "port_mapping", "metrics",
+                   "exit_grace", "user", "seccomp", "directory", "authority_key", "store"});
+  RelayConfig config{read_common_config(file, "spindrift-relay"), read_relay_settings(file)};
+  if (const auto node = file.optional("metrics")) config.metrics = read_metrics(*node);
+  if (const auto node = file.optional("exit_grace"))
+    config.exit_grace = std::chrono::seconds{node->integer(0, 3600)};
+  if (const auto node = file.optional("user")) config.user = read_user(*node);
+  if (const auto node = file.optional("seccomp")) config.seccomp = node->boolean();
+  read_directory_role(file, config);
   return config;
+}
+
+std::vector<std::string> keys_needing_restart(const RelayConfig& running, const RelayConfig& edited) {
+  std::vector<std::string> keys;
+  const auto compare = [&](const char* key, const auto& before, const auto& after) {
+    if (before != after) keys.emplace_back(key);
+  };
+  compare("network", running.common.network_file, edited.common.network_file);
+  compare("state_dir", running.common.state_dir, edited.common.state_dir);
+  compare("control_socket", running.common.control_socket, edited.common.control_socket);
+  compare("operator_group", running.common.operator_group, edited.common.operator_group);
+  compare(edited.relay.addresses.empty() ? "port" : "addresses", running.relay.port, edited.relay.port);
+  compare("user", running.user, edited.user);
+  compare("seccomp", running.seccomp, edited.seccomp);
+  compare("directory", running.directory, edited.directory);
+  compare("authority_key", running.authority_key, edited.authority_key);
+  compare("store", running.store, edited.store);
+  return keys;
 }
 
 }  // namespace spindrift

@@ -1,17 +1,28 @@
 #pragma once
 
-#include "core/base/address.hpp"
 #include "core/runtime/daemon/common_config.hpp"
+#include "relay/daemon/privileges.hpp"
+#include "relay/host/settings.hpp"
+#include "relay/store/open_store.hpp"
 
 namespace spindrift {
 
 struct RelayConfig {
   CommonConfig common;
-  std::vector<Endpoint> addresses;  // IPv4, then perhaps IPv6, on one port.
+  RelaySettings relay;
+  std::optional<Endpoint> metrics{};
+  Duration exit_grace = kDefaultExitGrace;
+  std::optional<Account> user{};
+  bool seccomp = true;
+
   bool directory = false;
-  double bits_per_second = 0;
+  std::optional<std::filesystem::path> authority_key{};
+  StoreConfig store{};
 };
 
 RelayConfig read_relay_config(const YamlNode& file);
+
+// The keys whose change a reload cannot carry out.
+std::vector<std::string> keys_needing_restart(const RelayConfig& running, const RelayConfig& edited);
 
 }  // namespace spindrift

@@ -1,128 +1,199 @@
 #include "relay/daemon/daemon.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "core/base/text.hpp"
 #include "core/base/user_error.hpp"
 #include "core/crypto/chacha_random.hpp"
 #include "core/runtime/clock.hpp"
 #include "core/runtime/control_server.hpp"
 #include "core/runtime/daemon/driver.hpp"
 #include "core/runtime/daemon/key_file.hpp"
-#include "core/runtime/daemon/network_file.hpp"
+#include "core/runtime/daemon/network_state.hpp"
 #include "core/runtime/daemon/status.hpp"
 #include "core/runtime/files.hpp"
 #include "core/runtime/log.hpp"
 #include "core/runtime/scheduling.hpp"
-#include "core/runtime/udp_socket.hpp"
-#include "relay/directory/sqlite_store.hpp"
-#include "relay/relay_node.hpp"
+#include "relay/daemon/call_filter.hpp"
+#include "relay/daemon/metrics_server.hpp"
+#include "relay/daemon/network_updates.hpp"
+#include "relay/host/relay_host.hpp"
 
 namespace spindrift {
 namespace {
+using nlohmann::json;
+
+constexpr Duration kSaveRetryInterval = 10s;
 
 IdentitySeed identity_of(const RelayConfig& config, Random& random) {
   return load_or_create_key(config.common.state_dir / "identity.key", random);
 }
 
-void check_role(const RelayConfig& config, const Network& network, const PublicIdentity& own) {
-  const bool named =
-      std::ranges::find(network.authorities, own, &Authority::identity) != network.authorities.end();
+// A node that the network does not name may yet be added by an update.
+void check_role(const RelayConfig& config, const Network& network, const IdentitySeed& seed,
+                const IdentitySeed& authority_seed) {
+  const Authority* named = network.find(Identity{seed}.signing.public_key());
+  if (named == nullptr) return;
   const std::string file = config.common.network_file.string();
-  if (config.directory && !named) {
-    throw UserError{fmt::format(
-        "`directory` is on, but {} does not name this node; add the key that --print-key shows", file)};
-  }
-  if (!config.directory && named) {
+  if (!config.directory)
     throw UserError{fmt::format("{} names this node as an authority; set `directory: true`", file)};
-  }
-  if (config.directory && network.authorities.size() > 1) {
-    throw UserError{fmt::format("authorities cannot yet sign together; list only one in {}", file)};
-  }
-}
-
-nlohmann::json status_of(const RelayNode& node) {
-  const Forwarder* forwarder = node.forwarder();
-  const Forwarder::Counts counts = forwarder != nullptr ? forwarder->counts() : Forwarder::Counts{};
-  return {{"state", node.listed() ? "listed" : "registering"},
-          {"detail", node.problem()},
-          {"network", node.network().name},
-          {"relay", to_string(node.id())},
-          {"relays", forwarder != nullptr ? forwarder->relays().usable() : 0},
-          {"directory", node.is_authority()},
-          {"attachments", forwarder != nullptr ? forwarder->attachments() : 0},
-          {"cells",
-           {{"received", counts.received},
-            {"forwarded", counts.forwarded},
-            {"joined", counts.joined},
-            {"handed_over", counts.handed_over},
-            {"delivered", counts.delivered}}},
-          {"key_cache", {{"hits", counts.cache_hits}, {"misses", counts.cache_misses}}},
-          {"drops", drops_json(node.drops())}};
+  if (named->signer() == Identity{authority_seed}.signing.public_key()) return;
+  throw UserError{
+      named->front_end_of
+          ? fmt::format("{} names this node as a front end; set `authority_key` to its authority's key", file)
+          : fmt::format("{} names this node as an authority of its own; remove `authority_key`", file)};
 }
 
 class RelayDaemon {
  public:
-  RelayDaemon(const RelayConfig& config, Network network, const IdentitySeed& seed, Random& random)
-      : relaying_{loop_,
-                  {.port = config.addresses.front().port},
-                  [this](const Endpoint& from, MutableBytes run, std::size_t size) {
-                    node_.receive(monotonic_now(), from, run, size);
-                  }},
-        own_{loop_,
-             {},
-             [this](const Endpoint& from, MutableBytes run, std::size_t size) {
-               for_each_datagram(
-                   run, size, [&](ByteView datagram) { node_.receive_own(monotonic_now(), from, datagram); });
-             }},
-        store_{config.directory ? std::make_unique<SqliteStore>(config.common.state_dir / "directory.sqlite")
-                                : nullptr},
-        node_{random,
-              seed,
-              std::move(network),
-              {config.addresses, config.bits_per_second},
-              {relaying_, own_},
-              store_.get()},
+  // Keys that only root may read come first, and SQLite, whose files must be the user's, after the change.
+  RelayDaemon(std::filesystem::path config_file, const RelayConfig& config, NetworkHistory network)
+      : config_file_{std::move(config_file)},
+        started_with_{config},
+        saved_serial_{network.current().serial},
         control_{loop_, config.common.control_socket, config.common.operator_group,
                  [this](const ControlRequest& request) { return answer(request); }},
-        driver_{loop_, [this](Instant now) { return poll(now); }} {}
+        driver_{loop_, [this](Instant now) { return poll(now); }} {
+    driver_.on_reload([this] { std::ignore = try_reload(); });
+    driver_.on_stop([this] { host_->leave(monotonic_now(), exit_grace_); });
+    const IdentitySeed seed = identity_of(config, random_);
+    IdentitySeed authority =
+        config.authority_key ? load_key(*config.authority_key) : identity_of(config, random_);
+    check_role(config, network.current(), seed, authority);
+    if (config.store.etcd) store_ = open_store(loop_, config.store, config.common.state_dir);
+    become_user(config.user, config.common.state_dir);
+    if (config.directory && !store_) store_ = open_store(loop_, config.store, config.common.state_dir);
+    std::optional<RelayNode::DirectoryRole> role;
+    if (store_) role.emplace(RelayNode::DirectoryRole{*store_, std::move(authority)});
+    host_.emplace(loop_, random_, seed, std::move(network), config.relay, config.common.state_dir,
+                  std::move(role));
+    apply(config);
+  }
 
   void run() {
-    log_info(fmt::format("relay {} is starting on UDP port {}", to_string(node_.id()), relaying_.port()));
+    drop_privileges();
+    if (started_with_.seccomp) filter_system_calls();
+    log_info(fmt::format("relay {} is starting on UDP port {}", to_string(host_->node().id()),
+                         host_->settings().port));
+    for (const std::string& warning : warnings()) log_warning(warning);
     driver_.run();
   }
 
  private:
   Instant poll(Instant now) {
-    if (store_) node_.set_authority_time(now, wall_now());
-    const Instant next = node_.poll(now);
-    relaying_.flush();
-    own_.flush();
-    if (now >= next_report_) report(now);
+    const Instant next = host_->poll(now);
+    host_->flush();
+    if (now >= next_save_) save_network(now);
+    if (host_->has_left()) loop_.stop();
     return next;
   }
 
-  void report(Instant now) {
-    next_report_ = now + 1s;
-    const std::string_view state = !node_.problem().empty() ? node_.problem()
-                                   : node_.listed()         ? "listed"
-                                                            : "registering";
-    if (std::exchange(reported_, state) != state) log_info(state);
+  void save_network(Instant now) {
+    const NetworkHistory& history = host_->node().history();
+    if (history.current().serial == saved_serial_) return;
+    try {
+      save_network_updates(started_with_.common, history);
+      saved_serial_ = history.current().serial;
+      save_failure_.clear();
+      log_info(fmt::format("update {} of the network file is in force", saved_serial_));
+    } catch (const UserError& error) {
+      const std::string failure =
+          fmt::format("the network's update is in force but not saved: {}", error.what());
+      if (std::exchange(save_failure_, failure) != failure) log_warning(failure);
+      next_save_ = now + kSaveRetryInterval;
+    }
   }
 
-  [[nodiscard]] ControlReply answer(const ControlRequest& request) const {
-    if (request.command == "status") return status_reply(request, "relay", status_of(node_));
-    return ControlReply::error(ControlError::kUnknownCommand, "a relay answers only `status`");
+  // The steps that can fail come before any that takes effect.
+  void apply(const RelayConfig& config) {
+    const bool moves_metrics = config.metrics != metrics_address_;
+    std::unique_ptr<MetricsServer> metrics;
+    if (moves_metrics && config.metrics)
+      metrics = std::make_unique<MetricsServer>(loop_, *config.metrics, [this] { return host_->metrics(); });
+    host_->reconfigure(config.relay);
+    if (moves_metrics) metrics_ = std::move(metrics);
+    metrics_address_ = config.metrics;
+    exit_grace_ = config.exit_grace;
+    set_log_level(config.common.log_level);
+    awaiting_restart_ = keys_needing_restart(started_with_, config);
   }
 
+  [[nodiscard]] bool try_reload() {
+    try {
+      apply(read_relay_config(load_yaml(config_file_)));
+    } catch (const UserError& error) {
+      reload_failure_ = fmt::format("the old config stays in force: {}", error.what());
+      log_error(reload_failure_);
+      return false;
+    }
+    reload_failure_.clear();
+    log_info("reloaded the config");
+    if (!awaiting_restart_.empty()) log_warning(restart_warning());
+    return true;
+  }
+
+  [[nodiscard]] std::string restart_warning() const {
+    return fmt::format("restart the relay for the change of `{}`", fmt::join(awaiting_restart_, "`, `"));
+  }
+
+  [[nodiscard]] std::vector<std::string> warnings() const {
+    std::vector<std::string> found;
+    if (is_root()) found.emplace_back("the relay runs as root, though with no capabilities; set `user`");
+    if (!may_write(started_with_.common.state_dir))
+      found.emplace_back(
+          "the relay can no longer write to `state_dir`; let its user enter the folders above it");
+    if (!reload_failure_.empty()) found.push_back(reload_failure_);
+    if (!awaiting_restart_.empty()) found.push_back(restart_warning());
+    if (!save_failure_.empty()) found.push_back(save_failure_);
+    return found;
+  }
+
+  ControlReply answer(const ControlRequest& request) {
+    if (request.command == "status") {
+      json status = host_->status();
+      status["warnings"] = warnings();
+      return status_reply(request, "relay", std::move(status));
+    }
+    if (request.command != "reload" && request.command != "network_update") {
+      return ControlReply::error(ControlError::kUnknownCommand,
+                                 "a relay answers only `status`, `reload` and `network_update`");
+    }
+    if (!request.is_operator) {
+      return ControlReply::error(ControlError::kPermissionDenied,
+                                 "only operators may change a relay; use sudo, or join the operator group");
+    }
+    if (request.command == "network_update")
+      return update_network(request.body->at("document").get<std::string>());
+    if (!try_reload()) throw UserError{reload_failure_};
+    return ControlReply::result({{"needs_restart", awaiting_restart_}});
+  }
+
+  ControlReply update_network(const std::string& text) {
+    const Bytes document = from_base32(text).value_or(Bytes{});
+    RelayNode& node = host_->node();
+    const Status verdict = node.apply_update(document);
+    if (verdict != Status::kOk) throw UserError{explain_refused_update(verdict, document, node.network())};
+    save_network(monotonic_now());
+    if (!save_failure_.empty()) throw UserError{save_failure_};
+    return ControlReply::result({{"network_serial", node.network().serial}});
+  }
+
+  const std::filesystem::path config_file_;
+  const RelayConfig started_with_;
+  std::uint32_t saved_serial_;
+  ChaChaRandom random_;
   EventLoop loop_;
-  UdpSocket relaying_;
-  UdpSocket own_;
-  std::unique_ptr<Store> store_;
-  RelayNode node_;
   ControlServer control_;
   Driver driver_;
-  Instant next_report_ = kLongAgo;
-  std::string_view reported_;
+  std::unique_ptr<Store> store_;
+  std::optional<RelayHost> host_;
+  std::unique_ptr<MetricsServer> metrics_;
+  std::optional<Endpoint> metrics_address_;
+  Duration exit_grace_{};
+  Instant next_save_ = kLongAgo;
+  std::vector<std::string> awaiting_restart_;
+  std::string reload_failure_;
+  std::string save_failure_;
 };
 
 }  // namespace
@@ -132,16 +203,14 @@ std::string public_key_of(const RelayConfig& config) {
   return Identity{identity_of(config, random)}.public_part().to_string();
 }
 
-void run_relay(const RelayConfig& config) {
+void run_relay(const std::filesystem::path& config_file) {
+  const RelayConfig config = read_relay_config(load_yaml(config_file));
   set_log_level(config.common.log_level);
-  Network network = read_network(load_yaml(config.common.network_file));
+  NetworkHistory network = load_network(config.common);
   make_private_directory(config.common.state_dir);
   const DirectoryLock lock{config.common.state_dir};
-  ChaChaRandom random;
-  const IdentitySeed seed = identity_of(config, random);
-  check_role(config, network, Identity{seed}.public_part());
   prefer_batches();
-  RelayDaemon{config, std::move(network), seed, random}.run();
+  RelayDaemon{config_file, config, std::move(network)}.run();
 }
 
 }  // namespace spindrift

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "core/runtime/daemon/driver.hpp"
+#include "core/runtime/daemon/places.hpp"
 #include "relay/daemon/daemon.hpp"
 
 int main(int argc, char** argv) {
@@ -10,7 +11,7 @@ int main(int argc, char** argv) {
   int usage_code = 0;
   const int code = run_program("spindrift-relay", [&] {
     CLI::App app{"Forwards Spindrift cells, and can be a network's directory.", "spindrift-relay"};
-    std::string config_file = "/etc/spindrift/relay.yaml";
+    std::string config_file = Places::from_environment().relay_config();
     bool print_key = false;
     app.add_option("-c,--config", config_file, "The config file")->capture_default_str();
     app.add_flag("--print-key", print_key, "Print this node's public key, making it if needed, and exit");
@@ -21,9 +22,8 @@ int main(int argc, char** argv) {
       usage_code = app.exit(error) == 0 ? 0 : 2;
       return;
     }
-    const RelayConfig config = read_relay_config(load_yaml(config_file));
-    if (print_key) return fmt::print("{}\n", public_key_of(config));
-    run_relay(config);
+    if (print_key) return fmt::print("{}\n", public_key_of(read_relay_config(load_yaml(config_file))));
+    run_relay(config_file);
   });
   return code + usage_code;
 }

@@ -11,7 +11,9 @@ from lab.system import LabError
 _RULES = """
 table inet router {
   chain input { type filter hook input priority filter; iifname "eth0" drop; }
-  chain forward { type filter hook forward priority filter; iifname "eth0" ct state new,invalid drop; }
+  chain forward {
+    type filter hook forward priority filter; ct status dnat accept; iifname "eth0" ct state new,invalid drop;
+  }
   chain outward { type nat hook postrouting priority srcnat; oifname "eth0" masquerade fully-random; }
 }
 """

@@ -17,8 +17,15 @@ Driver::Driver(EventLoop& loop, std::function<Instant(Instant)> poll)
       poll_{std::move(poll)},
       wake_{loop, [this] { wakes_at_ = kNever; }},
       after_poll_{loop, [this] { turn(); }},
-      terminate_{loop, SIGTERM, [&loop] { loop.stop(); }},
-      interrupt_{loop, SIGINT, [&loop] { loop.stop(); }} {}
+      terminate_{loop, SIGTERM, [this] { stop(); }},
+      interrupt_{loop, SIGINT, [this] { stop(); }} {}
+
+void Driver::on_reload(std::function<void()> handler) { hang_up_.emplace(loop_, SIGHUP, std::move(handler)); }
+
+void Driver::stop() {
+  if (!on_stop_) return loop_.stop();
+  std::exchange(on_stop_, nullptr)();
+}
 
 void Driver::run() {
   wake_.start({});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "core/runtime/event_loop.hpp"
@@ -11,11 +12,17 @@ class Driver {
  public:
   Driver(EventLoop& loop, std::function<Instant(Instant)> poll);
 
-  // Returns on SIGTERM or SIGINT.
+  // Called on SIGHUP, which otherwise ends the process.
+  void on_reload(std::function<void()> handler);
+  // Called on the first SIGTERM or SIGINT, in place of stopping the loop. A second signal stops it anyway.
+  void on_stop(std::function<void()> handler) { on_stop_ = std::move(handler); }
+
+  // Returns when the loop is stopped.
   void run();
 
  private:
   void turn();
+  void stop();
 
   EventLoop& loop_;
   std::function<Instant(Instant)> poll_;
@@ -24,6 +31,8 @@ class Driver {
   AfterPoll after_poll_;
   SignalWatch terminate_;
   SignalWatch interrupt_;
+  std::optional<SignalWatch> hang_up_;
+  std::function<void()> on_stop_;
 };
 
 // Calls `body` as a daemon's main: a failure becomes a message on stderr and exit code 1.

@@ -1,0 +1,101 @@
+#include "relay/daemon/metrics_server.hpp"
+
+#include <fmt/core.h>
+#include <microhttpd.h>
+
+#include <cerrno>
+
+#include "core/base/text.hpp"
+#include "core/base/user_error.hpp"
+#include "core/runtime/socket_address_linux.hpp"
+#include "core/runtime/system_error.hpp"
+
+namespace spindrift {
+namespace {
+
+constexpr unsigned kMostConnections = 8;
+constexpr std::size_t kBytesPerConnection = 16 * 1024;
+constexpr unsigned kIdleSeconds = 10;
+
+using Daemon = std::unique_ptr<MHD_Daemon, decltype(&MHD_stop_daemon)>;
+
+// A web page can point its own name at loopback, and so read whatever answers to any name.
+bool names_this_machine(const char* header) {
+  if (header == nullptr) return true;
+  const std::string host = to_lower(header);
+  const std::optional<Endpoint> numeric = Endpoint::parse(host.ends_with(']') ? host + ":80" : host, 80);
+  return numeric || host == "localhost" || host.starts_with("localhost:");
+}
+
+MHD_Result respond(MHD_Connection* connection, unsigned code, std::string body) {
+  MHD_Response* response = MHD_create_response_from_buffer(body.size(), body.data(), MHD_RESPMEM_MUST_COPY);
+  if (response == nullptr) return MHD_NO;
+  MHD_add_response_header(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+  const MHD_Result result = MHD_queue_response(connection, code, response);
+  MHD_destroy_response(response);
+  return result;
+}
+
+}  // namespace
+
+bool is_loopback(const IpAddress& address) {
+  return address.is_v4() ? address.octets()[0] == 127 : address == IpAddress::parse("::1");
+}
+
+class MetricsServer::Impl {
+ public:
+  Impl(EventLoop& loop, const Endpoint& address, std::function<std::string()> metrics)
+      : metrics_{std::move(metrics)},
+        daemon_{start(address)},
+        timer_{loop, [this] { run(); }},
+        watch_{loop, MHD_get_daemon_info(daemon_.get(), MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
+               [this](bool, bool) { run(); }} {
+    watch_.want(true, false);
+  }
+
+ private:
+  Daemon start(const Endpoint& address) {
+    SocketAddress bound{};
+    to_socket_address(address, family_of(address), bound);
+    const unsigned flags = MHD_USE_EPOLL | (address.address.is_v4() ? MHD_NO_FLAG : MHD_USE_IPv6);
+    Daemon daemon{MHD_start_daemon(flags, address.port, nullptr, nullptr, on_request, this,
+                                   MHD_OPTION_SOCK_ADDR, &bound.any, MHD_OPTION_CONNECTION_LIMIT,
+                                   kMostConnections, MHD_OPTION_CONNECTION_MEMORY_LIMIT, kBytesPerConnection,
+                                   MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, MHD_OPTION_END),
+                  MHD_stop_daemon};
+    if (daemon) return daemon;
+    const int error = errno;
+    throw UserError{fmt::format("cannot serve metrics at {}: {}; give `metrics` a free port above 1023",
+                                address.to_string(), error_text(error))};
+  }
+
+  void run() {
+    // The library listens again only in the run after the one that took it below its limit.
+    MHD_run(daemon_.get());
+    MHD_run(daemon_.get());
+    MHD_UNSIGNED_LONG_LONG milliseconds = 0;
+    if (MHD_get_timeout(daemon_.get(), &milliseconds) == MHD_YES)
+      timer_.start(std::chrono::milliseconds{milliseconds});
+  }
+
+  static MHD_Result on_request(void* self, MHD_Connection* connection, const char* path, const char* method,
+                               const char*, const char*, std::size_t*, void**) noexcept {
+    if (!names_this_machine(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
+      return respond(connection, MHD_HTTP_FORBIDDEN, "Ask for localhost, or by address.\n");
+    if (std::string_view{method} != "GET" || std::string_view{path} != "/metrics")
+      return respond(connection, MHD_HTTP_NOT_FOUND, "There is only GET /metrics.\n");
+    return respond(connection, MHD_HTTP_OK, static_cast<Impl*>(self)->metrics_());
+  }
+
+  std::function<std::string()> metrics_;
+  Daemon daemon_;
+  Timer timer_;
+  FdWatch watch_;
+};
+
+MetricsServer::MetricsServer(EventLoop& loop, const Endpoint& address, std::function<std::string()> metrics)
+    : impl_{std::make_unique<Impl>(loop, address, std::move(metrics))} {}
+
+MetricsServer::~MetricsServer() = default;
+
+}  // namespace spindrift

@@ -1,0 +1,179 @@
+#include "relay/host/relay_host.hpp"
+
+#include <fmt/chrono.h>
+
+#include "core/runtime/clock.hpp"
+#include "core/runtime/log.hpp"
+#include "core/runtime/source_address.hpp"
+
+namespace spindrift {
+namespace {
+
+using Duty = RelayNode::Duty;
+
+constexpr Duration kReviewInterval = 1s;
+constexpr Duration kLeavingReviewInterval = 100ms;
+constexpr Duration kAddressSearchInterval = 5s;
+
+std::unique_ptr<QuotaMeter> open_quota(const RelaySettings& settings, const std::filesystem::path& state_dir,
+                                       std::uint64_t total) {
+  if (!settings.quota) return nullptr;
+  return std::make_unique<QuotaMeter>(state_dir / "quota.yaml", *settings.quota, total);
+}
+
+RelayOptions options_for(const RelaySettings& settings, std::vector<Endpoint> addresses, double quota_cap) {
+  double cap = settings.bits_per_second;
+  if (quota_cap > 0 && (cap == 0 || quota_cap < cap)) cap = quota_cap;
+  return {{std::move(addresses), cap}, settings.family};
+}
+
+bool same(const RelayOptions& a, const RelayOptions& b) {
+  return a.forwarder.addresses == b.forwarder.addresses &&
+         a.forwarder.bits_per_second == b.forwarder.bits_per_second && a.family == b.family;
+}
+
+std::string quota_problem(const QuotaMeter& meter) {
+  if (!meter.failure().empty()) return "the quota's count cannot be kept: " + meter.failure();
+  const std::tm reset = fmt::gmtime(std::chrono::system_clock::to_time_t(meter.quota().resets_at()));
+  return fmt::format("the month's quota is used up; the relay returns by {:%Y-%m-%d}, or raise `quota`",
+                     reset);
+}
+
+}  // namespace
+
+RelayHost::RelayHost(EventLoop& loop, Random& random, const IdentitySeed& seed, NetworkHistory network,
+                     RelaySettings settings, std::filesystem::path state_dir,
+                     std::optional<RelayNode::DirectoryRole> role)
+    : settings_{std::move(settings)},
+      state_dir_{std::move(state_dir)},
+      relaying_{loop, settings_.port,
+                [this](const Endpoint& from, MutableBytes run, std::size_t size) {
+                  node_.receive(monotonic_now(), from, run, size);
+                }},
+      own_{loop, 0,
+           [this](const Endpoint& from, MutableBytes run, std::size_t size) {
+             for_each_datagram(
+                 run, size, [&](ByteView datagram) { node_.receive_own(monotonic_now(), from, datagram); });
+           }},
+      quota_{open_quota(settings_, state_dir_, 0)},
+      mapper_{settings_.port},
+      options_{options_for(settings_, settings_.addresses, 0)},
+      node_{random, seed, std::move(network), options_, {relaying_, own_}, std::move(role)} {}
+
+RelayHost::~RelayHost() {
+  if (quota_) quota_->settle(traffic().total());
+}
+
+Instant RelayHost::poll(Instant now) {
+  if (node_.is_authority()) node_.set_authority_time(now, wall_now());
+  // The month is told by the network's clock, as a wrong one here could start a new month at every boot.
+  if (quota_ && node_.clock().known()) {
+    const Quota::Level before = quota_->level();
+    quota_->update(node_.clock().at(now), traffic().total());
+    if (quota_->level() != before || !std::exchange(knew_time_, true)) next_review_ = now;
+  }
+  if (now >= next_review_) review(now);
+  return std::min(node_.poll(now), next_review_);
+}
+
+void RelayHost::flush() {
+  relaying_.flush();
+  own_.flush();
+}
+
+void RelayHost::reconfigure(RelaySettings settings) {
+  if (settings.port != settings_.port) {
+    settings.port = settings_.port;
+    settings.addresses = settings_.addresses;
+  }
+  if (quota_ && settings.quota) {
+    quota_->change(*settings.quota);
+  } else {
+    if (quota_) quota_->settle(traffic().total());
+    quota_ = open_quota(settings, state_dir_, traffic().total());
+  }
+  settings_ = std::move(settings);
+  next_review_ = next_address_search_ = kLongAgo;
+}
+
+void RelayHost::leave(Instant now, Duration grace) {
+  if (std::exchange(exiting_, true)) return;
+  // Paths run through no authority, and through no relay that the network has never been told of.
+  const bool in_use = !node_.is_authority() && (node_.listed() || cells_carried() > 0);
+  drain_.emplace(now, in_use ? grace : Duration{}, cells_carried());
+  next_review_ = kLongAgo;
+}
+
+void RelayHost::review(Instant now) {
+  review_addresses(now);
+  review_options(now);
+  review_duty(now);
+  report();
+  next_review_ = now + (duty_ == Duty::kLeaving ? kLeavingReviewInterval : kReviewInterval);
+}
+
+void RelayHost::review_addresses(Instant now) {
+  mapper_.want(settings_.port_mapping);
+  Mapping mapping = mapper_.mapping();
+  if (mapping == mapping_ && now < next_address_search_) return;
+  if (!mapping.problem.empty() && mapping.problem != mapping_.problem)
+    log_warning("port mapping: " + mapping.problem);
+  mapping_ = std::move(mapping);
+  found_ = find_addresses(settings_, mapping_, node_.network(), source_address_towards);
+  next_address_search_ = now + kAddressSearchInterval;
+}
+
+void RelayHost::review_options(Instant now) {
+  RelayOptions options = options_for(settings_, found_.addresses, quota_ ? quota_->quota().cap() : 0);
+  if (same(options, options_)) return;
+  options_ = std::move(options);
+  node_.reconfigure(now, options_);
+}
+
+void RelayHost::review_duty(Instant now) {
+  const Quota::Level level = quota_ ? quota_->level() : Quota::Level::kAmple;
+  Duty duty = Duty::kWithdrawn;
+  if (found_.addresses.empty() || level == Quota::Level::kSpent) {
+    drain_.reset();
+  } else if (!exiting_ && level != Quota::Level::kLow) {
+    drain_.reset();
+    duty = Duty::kServing;
+  } else if (duty_ != Duty::kWithdrawn) {
+    if (!drain_) drain_.emplace(now, node_.listed() ? kDefaultExitGrace : Duration{}, cells_carried());
+    if (!drain_->over(now, cells_carried())) duty = Duty::kLeaving;
+  }
+  if (std::exchange(duty_, duty) != duty) node_.set_duty(duty);
+}
+
+void RelayHost::report() {
+  std::string news = problem();
+  if (news.empty()) news = state();
+  if (news != reported_ && !has_left()) log_info(news);
+  reported_ = std::move(news);
+}
+
+std::string_view RelayHost::state() const {
+  if (found_.addresses.empty()) return "registering";
+  if (duty_ == Duty::kLeaving) return "leaving";
+  if (duty_ == Duty::kWithdrawn) return "withdrawn";
+  return listed_here() ? "listed" : "registering";
+}
+
+bool RelayHost::listed_here() const {
+  return node_.listed() && node_.relays().find(node_.id())->descriptor->addresses == found_.addresses;
+}
+
+std::string RelayHost::problem() const {
+  if (exiting_) return "stopping, once its paths have moved elsewhere";
+  if (!found_.problem.empty()) return found_.problem;
+  if (quota_ && duty_ != Duty::kServing) return quota_problem(*quota_);
+  return std::string{node_.problem()};
+}
+
+Forwarder::Counts RelayHost::counts() const {
+  return node_.forwarder() != nullptr ? node_.forwarder()->counts() : Forwarder::Counts{};
+}
+
+std::uint64_t RelayHost::cells_carried() const { return counts().forwarded + counts().handed_over; }
+
+}  // namespace spindrift
