@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(spindrift VERSION 0.1.0 LANGUAGES CXX)
 
 option(SPINDRIFT_TESTS "Build the tests, the simulator and the benchmarks" ON)
+option(SPINDRIFT_UNITY "Compile each folder as one unit, which makes a full build several times quicker" ON)
 option(SPINDRIFT_WERROR "Treat warnings as errors" OFF)
 option(SPINDRIFT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(SPINDRIFT_FUZZ "Build the libFuzzer targets (needs Clang)" OFF)

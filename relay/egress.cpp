@@ -9,7 +9,7 @@ constexpr double kLargest = kDatagramSize + kOverhead;
 constexpr double kBurstSeconds = 0.005;
 // The share dropped rises from none at the first delay to all at the second. Sessions aim well below both.
 constexpr Duration kEarlyDropFrom = 150ms;
-constexpr Duration kLongestWait = 500ms;
+constexpr Duration kDropAllFrom = 500ms;
 
 }  // namespace
 
@@ -61,7 +61,7 @@ void Egress::transmit(const Endpoint& to, ByteView datagram) {
 
 bool Egress::drops_early(const FairQueue::Item& item) {
   const double share =
-      seconds_of(now_ - item.queued - kEarlyDropFrom) / seconds_of(kLongestWait - kEarlyDropFrom);
+      seconds_of(now_ - item.queued - kEarlyDropFrom) / seconds_of(kDropAllFrom - kEarlyDropFrom);
   double& debt = drop_debt_[item.line];
   debt = share > 0 ? debt + std::min(share, 1.0) : 0;
   if (debt < 1) return false;

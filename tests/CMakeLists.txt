@@ -1,6 +1,11 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+# All that ctest runs.
+add_custom_target(test_programs)
+# clang-tidy looks for its settings beside the united sources.
+configure_file(.clang-tidy .clang-tidy COPYONLY)
+
 # One test program, test_NAME, for the sources of one folder.
 function(spindrift_test name folder)
   spindrift_sources(sources ${folder})
@@ -9,6 +14,8 @@ function(spindrift_test name folder)
   target_compile_definitions(test_${name} PRIVATE SPINDRIFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Optimising test bodies costs minutes of build time and gains nothing.
   target_compile_options(test_${name} PRIVATE -O0)
+  spindrift_unite(test_${name})
+  add_dependencies(test_programs test_${name})
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 endfunction()
@@ -19,7 +26,8 @@ spindrift_test(core unit/core spindrift_core)
 spindrift_test(session unit/session spindrift_core)
 spindrift_test(runtime unit/runtime spindrift_runtime)
 spindrift_test(dns unit/dns spindrift_dns)
-spindrift_test(relay unit/relay spindrift_relay)
+spindrift_test(store unit/store spindrift_store)
+spindrift_test(relay unit/relay spindrift_relay spindrift_sqlite_store)
 spindrift_test(ip unit/ip spindrift_ip)
 spindrift_test(cli unit/cli spindrift_cli spindrift_runtime)
 spindrift_test(daemons unit/daemons spindrift_client_daemon spindrift_relay_daemon)

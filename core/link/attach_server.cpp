@@ -9,7 +9,7 @@ namespace {
 
 constexpr Duration kCookiePeriod = 10s;
 constexpr Duration kOfferTimeout = 10s;
-constexpr std::size_t kMostWaitingHalves = 512;
+constexpr std::size_t kMostHalvesAtGuard = 512;
 constexpr std::size_t kHostBuckets = 256;
 
 }  // namespace
@@ -28,7 +28,7 @@ AttachServer::AttachServer(const DhKeyPair& key, Random& random, DatagramSink& s
       drops_{drops},
       hello_mask_{hello_mask(key.public_key)},
       welcome_mask_{welcome_mask(key.public_key)},
-      halves_{key.public_key, kMostWaitingHalves},
+      halves_{key.public_key, kMostHalvesAtGuard},
       cookie_key_{decltype(cookie_key_)::generate(random)},
       hash_{random},
       handshakes_by_host_(kHostBuckets, TokenBucket{10, 50}) {}

@@ -7,7 +7,7 @@
 namespace spindrift {
 namespace {
 
-constexpr Duration kPatience = 1500ms;
+constexpr Duration kAnswerPatience = 1500ms;
 constexpr Duration kLongest = 30s;
 constexpr unsigned kMostPayments = 4;
 
@@ -41,7 +41,7 @@ bool LookUp::may_ask_more() const {
 void LookUp::ask_next(Instant now) {
   const Authority& machine = machines_[questions_.size()];
   ask(now, questions_.emplace_back(Question{overlay_.open_directory(tree_, machine)}), 0);
-  next_question_ = now + kPatience;
+  next_question_ = now + kAnswerPatience;
 }
 
 void LookUp::ask(Instant now, Question& question, std::uint64_t solution) {
@@ -62,7 +62,7 @@ void LookUp::on_reply(Instant now, Question& question, const Reply& reply) {
   question.settled = true;
   // The first tails may be a liar's dead ones, so the others get a moment more. And an authority that is away
   // must not hold up the next try at one that had none.
-  if (finding != Finding::kNothing) ends_at_ = std::min(ends_at_, now + kPatience);
+  if (finding != Finding::kNothing) ends_at_ = std::min(ends_at_, now + kAnswerPatience);
 }
 
 Instant LookUp::poll(Instant now, Question& question) {
@@ -86,7 +86,7 @@ Instant LookUp::poll(Instant now) {
   const bool all_settled = std::ranges::all_of(questions_, &Question::settled);
   if (may_ask_more() && (all_settled || now >= next_question_)) {
     ask_next(now);
-    if (found()) ends_at_ = now + kPatience;
+    if (found()) ends_at_ = now + kAnswerPatience;
     return now;
   }
   const auto paying = [](const Question& question) { return !question.settled && question.payments > 0; };

@@ -59,7 +59,7 @@ std::optional<PublishedTail> Resolver::take_tail(Instant now, const Claim& servi
       const auto best = std::ranges::max_element(known.tails, {}, [&](const Fetched& each) {
         return std::pair{each.source != known.last_source, each.at};
       });
-      const PublishedTail tail = best->tail;
+      PublishedTail tail = best->tail;
       known.last_source = best->source;
       known.tails.erase(best);
       return tail;

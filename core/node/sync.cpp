@@ -6,7 +6,7 @@ namespace spindrift {
 namespace {
 
 // How long a slow authority is waited for, so that the quickest is not always the one believed.
-constexpr Duration kPatience = 1500ms;
+constexpr Duration kSourcePatience = 1500ms;
 // Every client asks by the same boundaries: its exact time of last asking would link one request to the next.
 using Epoch = std::chrono::duration<std::int64_t, std::ratio<300>>;
 // By then every authority has what was published before a boundary.
@@ -15,7 +15,7 @@ constexpr Duration kSettling = 1min;
 }  // namespace
 
 Sync::Sync(Instant now, Context& context, NetworkView& view, Sessions sessions)
-    : context_{context}, view_{view}, keeps_order_until_{now + kPatience} {
+    : context_{context}, view_{view}, keeps_order_until_{now + kSourcePatience} {
   const WallTime since = view.synced(now);
   for (auto& session : sessions) {
     view.ask_time(now, *session);
@@ -61,7 +61,7 @@ void Sync::ask_for_all(Instant now, Source& source, WallTime since) {
                         asking_ = nullptr;
                         if (view_.apply(at, reply)) {
                           view_.mark_synced(until);
-                          ends_at_ = at + kPatience;
+                          ends_at_ = at + kSourcePatience;
                         } else if (since != WallTime{}) {
                           // The changes may only have been to a list that we never had.
                           ask_for_all(at, source, {});

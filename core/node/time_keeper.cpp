@@ -32,10 +32,11 @@ void TimeKeeper::on_greeting(Instant now, const Authority& authority, WallTime t
 void TimeKeeper::on_signed_time(Instant now, const Authority& authority, WallTime time) {
   signed_[authority.signer()] = time.time_since_epoch() - now.time_since_epoch();
   const std::vector<WallTime> times = times_by(now, signed_);
-  if (times.size() < network_.majority()) return;
-  // Of two in the middle, either could be the liar's, so the clock moves only as far as both say.
+  const std::size_t needed = network_.majority();
+  if (times.size() < needed) return;
+  // Most of those heard so far could be liars, so the clock moves only as far as a majority of all says.
   const WallTime own = context_.clock.at(now);
-  Duration error = std::clamp(own, times[(times.size() - 1) / 2], times[times.size() / 2]) - own;
+  Duration error = std::clamp(own, times[times.size() - needed], times[needed - 1]) - own;
   while (!correction_.take(now, std::abs(seconds_of(error)))) error /= 2;
   set(now, own + error);
 }

@@ -4,7 +4,7 @@
 
 namespace spindrift {
 namespace {
-constexpr std::string_view kLabel = "spindrift v1 descriptor";
+constexpr std::string_view kDescriptorLabel = "spindrift v1 descriptor";
 constexpr std::uint8_t kPatchVersion = 0x81;
 
 Writer known_fields(const PublicIdentity& identity, WallTime published,
@@ -22,7 +22,7 @@ Writer known_fields(const PublicIdentity& identity, WallTime published,
 Descriptor::Ptr Descriptor::sign(const Identity& identity, const std::vector<Endpoint>& addresses,
                                  const OnionSchedule& onion, WallTime now) {
   Writer out = known_fields(identity.public_part(), now, addresses, onion);
-  const Signature signature = identity.signing.sign(kLabel, out.view());
+  const Signature signature = identity.signing.sign(kDescriptorLabel, out.view());
   return parse(out.bytes(signature).view());
 }
 
@@ -43,7 +43,7 @@ Descriptor::Ptr Descriptor::parse(ByteView bytes) {
   }
   parsed.onion = {{in.array<32>(), in.array<32>()}, in.u8() != 0, read_time(in)};
   // What follows is for later versions.
-  if (!in.ok() || !verify(parsed.identity.signing, kLabel, signed_part, whole.array<64>())) return nullptr;
+  if (!in.ok() || !verify(parsed.identity.signing, kDescriptorLabel, signed_part, whole.array<64>())) return nullptr;
   parsed.id = relay_id_of(parsed.identity.signing);
   parsed.encoded = to_bytes(bytes);
   return std::make_shared<const Descriptor>(std::move(parsed));

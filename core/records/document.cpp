@@ -7,7 +7,7 @@
 namespace spindrift {
 namespace {
 
-constexpr std::string_view kLabel = "spindrift v1 document";
+constexpr std::string_view kDocumentLabel = "spindrift v1 document";
 // Room for the authorities before and after an update.
 constexpr std::size_t kMostEndorsements = 2 * kMostAuthorities;
 
@@ -50,7 +50,7 @@ void Document::put(const Endorsement& endorsement) {
 }
 
 Document& Document::sign(const SigningKey& authority) {
-  put({relay_id_of(authority.public_key()), authority.sign(kLabel, signed_part())});
+  put({relay_id_of(authority.public_key()), authority.sign(kDocumentLabel, signed_part())});
   return *this;
 }
 
@@ -58,7 +58,7 @@ void Document::merge(const Document& other, std::span<const VerifyKey> keys) {
   const Bytes message = signed_part();
   for (const VerifyKey& key : keys) {
     const auto found = std::ranges::find(other.endorsements_, relay_id_of(key), &Endorsement::authority);
-    if (found != other.endorsements_.end() && verify(key, kLabel, message, found->signature)) put(*found);
+    if (found != other.endorsements_.end() && verify(key, kDocumentLabel, message, found->signature)) put(*found);
   }
 }
 
@@ -73,7 +73,7 @@ std::vector<VerifyKey> Document::signers(std::span<const VerifyKey> keys) const 
   std::vector<VerifyKey> found;
   for (const VerifyKey& key : keys) {
     const auto at = std::ranges::find(endorsements_, relay_id_of(key), &Endorsement::authority);
-    if (at != endorsements_.end() && verify(key, kLabel, message, at->signature)) found.push_back(key);
+    if (at != endorsements_.end() && verify(key, kDocumentLabel, message, at->signature)) found.push_back(key);
   }
   return found;
 }

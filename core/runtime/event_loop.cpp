@@ -15,7 +15,7 @@ namespace {
 // Shared, so that a callback survives the destruction of its owner while it runs.
 using Task = std::shared_ptr<std::function<void()>>;
 
-void check(int result, const char* what) {
+void check_uv(int result, const char* what) {
   if (result < 0) throw std::runtime_error{std::string{what} + ": " + uv_strerror(result)};
 }
 
@@ -82,7 +82,7 @@ struct EventLoop::State {
 };
 
 EventLoop::EventLoop() : state_{std::make_unique<State>()} {
-  check(uv_loop_init(raw()), "cannot start the event loop");
+  check_uv(uv_loop_init(raw()), "cannot start the event loop");
   uv_idle_init(raw(), &state_->before_poll);
   uv_check_init(raw(), &state_->after_poll);
   state_->before_poll.data = state_->after_poll.data = state_.get();
@@ -165,7 +165,7 @@ struct FdWatch::State {
 
 FdWatch::FdWatch(EventLoop& loop, int fd, std::function<void(bool, bool)> callback) {
   std::unique_ptr<State> state{new State{loop.state(), std::move(callback)}};
-  check(uv_poll_init(loop.raw(), &state->handle, fd), "cannot watch a descriptor");
+  check_uv(uv_poll_init(loop.raw(), &state->handle, fd), "cannot watch a descriptor");
   state_ = state.release();
   state_->handle.data = state_;
 }
@@ -175,7 +175,7 @@ FdWatch::~FdWatch() { close_and_delete(state_); }
 void FdWatch::want(bool read, bool write) {
   const int wanted = (read ? UV_READABLE : 0) | (write ? UV_WRITABLE : 0);
   if (wanted == std::exchange(state_->wanted, wanted)) return;
-  check(uv_poll_start(&state_->handle, wanted, State::on_ready), "cannot watch a descriptor");
+  check_uv(uv_poll_start(&state_->handle, wanted, State::on_ready), "cannot watch a descriptor");
 }
 
 AfterPoll::AfterPoll(EventLoop& loop, std::function<void()> callback)
@@ -204,7 +204,7 @@ SignalWatch::SignalWatch(EventLoop& loop, int signal, std::function<void()> call
   state_->handle.data = state_;
   const int result = uv_signal_start(&state_->handle, on_signal, signal);
   if (result < 0) close_and_delete(state_);
-  check(result, "cannot watch a signal");
+  check_uv(result, "cannot watch a signal");
 }
 
 SignalWatch::~SignalWatch() { close_and_delete(state_); }

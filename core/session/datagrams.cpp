@@ -3,7 +3,7 @@
 namespace spindrift {
 namespace {
 
-constexpr std::size_t kFloor = Datagrams::kMostPacketSize + 2 * kPieceOverhead;
+constexpr std::size_t kDatagramFloor = Datagrams::kMostPacketSize + 2 * kPieceOverhead;
 constexpr std::size_t kFields = 4 + 2 + 2;
 // Fits an otherwise empty cell beside the largest acknowledgement.
 constexpr std::size_t kNeverSplit = 768;
@@ -12,7 +12,7 @@ constexpr std::size_t kMostBytesPerFlow = Datagrams::kMostBytesToSend / 2;
 }  // namespace
 
 Datagrams::Datagrams(Budget& budget)
-    : sending_{budget, kFloor, kMostBytesToSend}, receiving_{budget, kFloor, kMostBytesPartial} {}
+    : sending_{budget, kDatagramFloor, kMostBytesToSend}, receiving_{budget, kDatagramFloor, kMostBytesPartial} {}
 
 bool Datagrams::send(Instant now, FlowId flow, ByteView packet) {
   const std::size_t cost = packet.size() + kPieceOverhead;

@@ -3,7 +3,7 @@
 namespace spindrift {
 namespace {
 
-constexpr std::size_t kFloor = std::size_t{64} << 10U;
+constexpr std::size_t kLaneFloor = std::size_t{64} << 10U;
 constexpr std::size_t kLongestPiece = 2 + Lanes::kMostPacketSize;
 // A packet is acknowledged whole or not at all. A lane that the peer has room for must not share every cell
 // with one that it refuses, or neither would ever move.
@@ -16,15 +16,15 @@ constexpr std::size_t kLightFlow = std::size_t{32} << 10U;
 }  // namespace
 
 Lanes::Lanes(Budget& budget)
-    : sending_{budget, 2 * kFloor, kMostBytesToSend},
-      early_{budget, kFloor, kMostBytesEarly},
+    : sending_{budget, 2 * kLaneFloor, kMostBytesToSend},
+      early_{budget, kLaneFloor, kMostBytesEarly},
       partials_{budget, 4 * kLongestPiece, kLanes * kLongestPiece} {}
 
 bool Lanes::send(FlowId flow, ByteView packet) {
   const auto known = lane_of_.find(flow);
   const bool heavy = known != lane_of_.end() && outgoing_[known->second].buffer.held() > kLightFlow;
   if (packet.size() > kMostPacketSize || (known == lane_of_.end() && lane_of_.size() >= kMostFlows) ||
-      !sending_.has_room(2 + packet.size() + kPieceOverhead + (heavy ? kFloor : 0))) {
+      !sending_.has_room(2 + packet.size() + kPieceOverhead + (heavy ? kLaneFloor : 0))) {
     return false;
   }
   const std::uint8_t lane = known != lane_of_.end() ? known->second : lane_for(flow);

@@ -3,15 +3,15 @@
 namespace spindrift {
 namespace {
 
-constexpr std::size_t kFloor = std::size_t{64} << 10U;
+constexpr std::size_t kStreamFloor = std::size_t{64} << 10U;
 constexpr std::size_t kStreamFields = 4 + 6 + 1;
 constexpr std::size_t kMostIdsRemembered = 1024;
 
 }  // namespace
 
 Streams::Streams(Budget& budget, bool initiator)
-    : sending_{budget, kFloor, kMostBytes},
-      receiving_{budget, kFloor, kMostBytes},
+    : sending_{budget, kStreamFloor, kMostBytes},
+      receiving_{budget, kStreamFloor, kMostBytes},
       next_id_{initiator ? 0U : 1U} {}
 
 Streams::Stream* Streams::find(StreamId id) {

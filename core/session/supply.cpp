@@ -29,7 +29,7 @@ void Supply::set_need(Instant now, std::size_t cells, bool active) {
     need_ = active ? need_ * 7 / 8 : 0;
     need_decays_at_ = now + 1s;
   }
-  need_ = std::max(need_, cells);
+  need_ = carrier_.kind() == Carrier::Kind::kAtPublic ? cells : std::max(need_, cells);
 }
 
 std::size_t Supply::lacking() const {

@@ -39,7 +39,7 @@ void TailStock::add(WallTime now, ByteView encoded, PacketNumber came_in) {
 std::optional<Tail> TailStock::take(WallTime now, bool urgent) {
   for (std::deque<Held>* queue : {urgent ? &fresh_ : &ageing_, urgent ? &ageing_ : &fresh_, &doubtful_}) {
     while (!queue->empty()) {
-      const Tail tail = (urgent ? queue->back() : queue->front()).tail;
+      Tail tail = (urgent ? queue->back() : queue->front()).tail;
       urgent ? queue->pop_back() : queue->pop_front();
       allowance_.give_back(sizeof(Held));
       if (tail.lasts(now, kLeastLife)) return tail;

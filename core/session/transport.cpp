@@ -213,8 +213,10 @@ void Transport::estimate_need(Instant now) {
   const std::size_t waiting = (bytes + kDataPerCell - 1) / kDataPerCell + supply_.owed() / kTailsPerCell;
   const double cells = std::min(static_cast<double>(recovery_.in_flight() + waiting), congestion_.window());
   // A round trip's worth is always on its way; the rest lets the window grow meanwhile.
-  supply_.set_need(now, static_cast<std::size_t>(cells * (congestion_.growing_fast() ? 3 : 1.75)),
-                   now - last_data_ < kActiveFor);
+  auto need = static_cast<std::size_t>(cells * (congestion_.growing_fast() ? 3 : 1.75));
+  // A public role writes each reply whole, so it knows that tails beyond those would be wasted.
+  if (carrier_.kind() == Carrier::Kind::kAtPublic) need = std::min(need, waiting);
+  supply_.set_need(now, need, now - last_data_ < kActiveFor);
 }
 
 bool Transport::has_data() const {

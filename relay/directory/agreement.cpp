@@ -11,6 +11,8 @@ namespace {
 constexpr Duration kResignAfter = 20min;
 // Votes grow with the network, and must cross it well within a round.
 constexpr Duration kPeriodPerRelay = 10ms;
+// Room for a full list, and far enough below a request's bound that any vote can be passed on.
+constexpr std::size_t kMostVoteBytes = std::size_t{1} << 20U;
 
 }  // namespace
 
@@ -56,7 +58,7 @@ Status Agreement::on_vote(Document vote) {
   Reader in{vote.body()};
   const VerifyKey origin = in.array<32>();
   std::optional<RelayList> list = RelayList::parse(in.rest());
-  if (!list) return Status::kMalformed;
+  if (!list || vote.body().size() > kMostVoteBytes) return Status::kMalformed;
   const std::vector<VerifyKey> signers = vote.signers(office_.network().signers());
   if (std::ranges::find(signers, origin) == signers.end()) return Status::kBadSignature;
   const WallTime start = list->published;
@@ -68,7 +70,11 @@ Status Agreement::on_vote(Document vote) {
   if (held.size() == 2 || (held.size() == 1 && held.front().relays == list->relays)) return Status::kOk;
   held.push_back(std::move(*list));
   // Unless the last round has begun, in which case an honest one among its signers has passed it on already.
-  if (office_.wall() < end_of_round(start, rounds() - 1)) broadcast(vote.sign(office_.key));
+  if (office_.wall() >= end_of_round(start, rounds() - 1)) return Status::kOk;
+  // Only with the signatures that hold: in a document stuffed with others, ours could displace the origin's.
+  Document passed{vote.kind(), to_bytes(vote.body())};
+  passed.merge(vote, signers);
+  broadcast(passed.sign(office_.key));
   return Status::kOk;
 }
 

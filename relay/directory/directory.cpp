@@ -75,8 +75,8 @@ void Directory::handle(const Asker& asker, const RegisterRequest& request) {
   if (!descriptor) return answer(asker.ticket, {Status::kMalformed});
   if (!is_proof(request.proof, descriptor->identity.signing, asker.binding))
     return answer(asker.ticket, {Status::kBadSignature});
-  sessions_.identify(asker.ticket, descriptor->identity.signing,
-                     office_.network().find(descriptor->identity.signing) != nullptr);
+  if (office_.network().find(descriptor->identity.signing) != nullptr)
+    sessions_.identify(asker.ticket, descriptor->identity.signing, true);
   registrar_.admit({descriptor, request.capacity_kbit, request.family, request.leaving},
                    [this, ticket = asker.ticket](Status status) { answer(ticket, {status}); });
 }

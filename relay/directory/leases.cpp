@@ -56,14 +56,15 @@ void Leases::claim(const Lease& terms, const Document& papers, std::uint64_t sol
   votes.merge(papers, network.signers());
   const bool elected = votes.has_majority(network.signers());
   if (elected && checks_.size() >= kMostChecks) return done({Status::kBusy});
+  const Bytes evidence = elected ? votes.encode() : Bytes{};
   ledger_.update(
       terms,
-      [this, terms, paid, votes = elected ? votes.encode() : Bytes{}](const Ledger::Page& page) {
-        return consider(terms, votes, paid, page);
+      [this, terms, paid, evidence](const Ledger::Page& page) {
+        return consider(terms, evidence, paid, page);
       },
-      [this, terms, done = std::move(done)](const Reply& reply) {
+      [this, terms, evidence, done = std::move(done)](const Reply& reply) {
         const bool locked = reply.status == Status::kOk && reply.document.empty() && reply.items.empty();
-        if (locked) return check_with_peers(terms, done);
+        if (locked) return check_with_peers(terms, evidence, done);
         done(reply);
       });
 }
@@ -79,12 +80,18 @@ Ledger::Change Leases::consider(const Lease& terms, const Bytes& votes, unsigned
       page.lease && is_granted(*Document::parse(page.document), office_.network(), office_.wall());
   if (stands && (!terms.is_newer_than(*page.lease) || terms.ipv4 != page.lease->ipv4))
     return {{.status = Status::kStale, .document = page.document}};
-  if (holds_both(page, terms, Stage::kSigned)) return sign(terms, votes);
+  const bool renews = holds_both(page, terms, Stage::kSigned);
+  // Any rival has been shown our evidence all along, and a liar must not block a renewal with a rival's
+  // votes.
+  if (renews && !votes.empty()) return sign(terms, votes);
+  // Signing for no longer than we already have gives nothing away.
+  if (renews && terms.expires <= std::min(page.address->until, page.name.value_or(*page.address).until))
+    return sign(terms, votes);
 
   const VerifyKey& key = terms.claim.identity.signing;
   if (!votes.empty() && office_.network().signers().size() > 1)
     return {{}, Hold{key, Stage::kLocked, office_.wall() + kLockLife, votes}};
-  if (const unsigned price = price_.bits(office_.now); paid < price)
+  if (const unsigned price = price_.bits(office_.now); paid < price && !renews)
     return {{.status = Status::kBadPuzzle, .price = static_cast<std::uint8_t>(price)}};
   price_.charge();
   if (office_.network().signers().size() == 1) return sign(terms, {});
@@ -102,9 +109,9 @@ Ledger::Change Leases::sign(const Lease& terms, const Bytes& votes) const {
           Hold{key, Stage::kSigned, terms.expires, votes}};
 }
 
-void Leases::check_with_peers(const Lease& terms, Ledger::Done done) {
+void Leases::check_with_peers(const Lease& terms, const Bytes& votes, Ledger::Done done) {
   const std::uint64_t number = next_check_++;
-  checks_.emplace(number, Check{terms, std::move(done), office_.now + kCheckTimeout});
+  checks_.emplace(number, Check{terms, votes, std::move(done), office_.now + kCheckTimeout});
   for (Contact* peer : office_.peers()) {
     peer->session().ask(office_.now, HolderRequest{terms.claim.name, terms.ipv4},
                         [this, number, signer = peer->authority().signer()](Instant, const Reply& reply) {
@@ -119,7 +126,7 @@ void Leases::on_holders(std::uint64_t number, const VerifyKey& peer, const Reply
   Check& check = found->second;
   check.answered.insert(peer);
   const Claim& claim = check.terms.claim;
-  for (const Bytes& item : std::span{reply.items}.first(std::min<std::size_t>(reply.items.size(), 4))) {
+  for (const Bytes& item : std::span{reply.items}.first(std::min<std::size_t>(reply.items.size(), 2))) {
     const std::optional<Document> papers = Document::parse(item);
     const auto rival = papers ? Lease::read(*papers, office_.network(), office_.wall()) : std::nullopt;
     if (!rival || rival->claim.identity.signing == claim.identity.signing ||
@@ -150,9 +157,9 @@ void Leases::conclude(const Check& check) {
   if (check.rival != Status::kOk) return check.done({check.rival});
   ledger_.update(
       check.terms,
-      [this, terms = check.terms](const Ledger::Page& page) {
+      [this, terms = check.terms, votes = check.votes](const Ledger::Page& page) {
         if (!holds_both(page, terms, Stage::kLocked)) return Ledger::Change{{Status::kBusy}};
-        return sign(terms, page.name && !page.name->votes.empty() ? page.name->votes : page.address->votes);
+        return sign(terms, votes);
       },
       check.done);
 }
@@ -170,8 +177,9 @@ void Leases::keep(const Lease& lease, const Document& granted, Ledger::Done done
     merged.merge(granted, office_.network().former_signers);
     const Bytes document = merged.sign(office_.key).encode();
     if (document == page.document) return {{.document = document}};
-    return {
-        {.document = document}, Hold{lease.claim.identity.signing, Stage::kGranted, lease.expires}, document};
+    return {{.document = document},
+            Hold{lease.claim.identity.signing, Stage::kGranted, lease.expires, document},
+            document};
   };
   ledger_.update(lease, decide, std::move(done));
 }

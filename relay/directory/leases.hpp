@@ -28,6 +28,7 @@ class Leases {
  private:
   struct Check {
     Lease terms;
+    Bytes votes;
     Ledger::Done done;
     Instant until;
     std::set<VerifyKey> answered{};
@@ -36,7 +37,7 @@ class Leases {
 
   Ledger::Change consider(const Lease& terms, const Bytes& votes, unsigned paid, const Ledger::Page& page);
   [[nodiscard]] Ledger::Change sign(const Lease& terms, const Bytes& votes) const;
-  void check_with_peers(const Lease& terms, Ledger::Done done);
+  void check_with_peers(const Lease& terms, const Bytes& votes, Ledger::Done done);
   void on_holders(std::uint64_t number, const VerifyKey& peer, const Reply& reply);
   void conclude(const Check& check);
 

@@ -20,14 +20,29 @@ Store::Write hold_write(WallTime now, Bytes key, const Ledger::Hold& hold) {
       .bytes(hold.service)
       .u8(static_cast<std::uint8_t>(hold.stage))
       .u48(millis_of(hold.until));
-  return {std::move(key), out.sized(2, hold.votes).finish(), hold.until - now};
+  return {std::move(key), out.sized(2, hold.evidence).finish(), hold.until - now};
+}
+
+WallTime expiry_in(ByteView evidence) {
+  const std::optional<Document> papers = Document::parse(evidence);
+  if (!papers) return {};
+  Reader in{papers->body()};
+  in.sized(2);
+  in.u32();
+  return read_time(in);
 }
 
 // Votes lapse sooner than anything that has been signed, and must not cut it short.
 Ledger::Hold strongest(const std::optional<Ledger::Hold>& held, const Ledger::Hold& wanted) {
   if (!held || held->service != wanted.service) return wanted;
   Ledger::Hold result = held->stage > wanted.stage ? *held : wanted;
-  result.until = std::max(held->until, wanted.until);
+  // Nor may they draw it out, beyond its evidence.
+  const bool extends = wanted.stage >= std::min(held->stage, Ledger::Hold::Stage::kSigned);
+  result.until = extends ? std::max(held->until, wanted.until) : held->until;
+  // The evidence must last as long as anything that we have signed.
+  const bool replaces = std::pair{expiry_in(wanted.evidence), wanted.stage} >=
+                        std::pair{expiry_in(held->evidence), held->stage};
+  result.evidence = replaces ? wanted.evidence : held->evidence;
   return result;
 }
 
@@ -130,19 +145,12 @@ void Ledger::find_holders(const HolderRequest& request, Done done) {
                      [this, done = std::move(done)](Store::Entries holds) {
                        if (!holds) return done({Status::kStorageFailed});
                        Reply reply;
-                       std::vector<Bytes> keys;
                        for (const Store::Entry& entry : *holds) {
                          std::optional<Hold> hold = hold_in(entry);
-                         if (hold && !hold->votes.empty()) reply.items.push_back(std::move(hold->votes));
-                         if (hold && hold->stage == Hold::Stage::kGranted)
-                           keys.push_back(lease_key(ipv6_of(hold->service)));
+                         if (hold && !hold->evidence.empty())
+                           reply.items.push_back(std::move(hold->evidence));
                        }
-                       if (keys.empty()) return done(reply);
-                       office_.store.read(std::move(keys), [reply, done](Store::Entries leases) mutable {
-                         if (!leases) return done({Status::kStorageFailed});
-                         for (Store::Entry& entry : *leases) reply.items.push_back(std::move(entry.value));
-                         done(reply);
-                       });
+                       done(reply);
                      });
 }
 

@@ -21,7 +21,9 @@ class Ledger {
     VerifyKey service{};
     Stage stage = Stage::kVoted;
     WallTime until{};
-    Bytes votes{};  // The majority's, while it is locked or signed.
+    // A majority's votes or lease, to show to another authority that is asked for the same. A lone one keeps
+    // none.
+    Bytes evidence{};
   };
 
   // What the store says about the terms of one lease. Whatever has run out is absent.

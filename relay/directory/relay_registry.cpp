@@ -18,6 +18,12 @@ constexpr Duration kFoundingTime = 10min;
 // Enough guards for several clients' samples to differ.
 constexpr std::size_t kLeastGuards = 8;
 constexpr std::uint32_t kMostTimesMedian = 4;
+constexpr std::size_t kEnoughRates = 8;
+
+bool is_named_at(const Network& network, const VerifyKey& machine, const Endpoint& address) {
+  const Authority* named = network.find(machine);
+  return named != nullptr && std::ranges::count(named->addresses, address) > 0;
+}
 
 // Down to two leading bits, so that noise in a measurement seldom changes the list.
 std::uint32_t coarse(std::uint32_t weight) {
@@ -68,14 +74,18 @@ Status RelayRegistry::check(WallTime now, const Descriptor& descriptor) const {
   }
   if (const auto holder = by_id_.find(descriptor.id); holder != by_id_.end() && holder->second != identity)
     return Status::kTaken;
-  if (network_.find(identity) != nullptr) return Status::kOk;
+  const Endpoint& own = descriptor.addresses.front();
+  const auto holder = by_address_.find(own);
+  // An authority is not tested, so its own word must not displace anyone.
+  if (network_.find(identity) != nullptr) {
+    const bool vacant = holder == by_address_.end() || holder->second == identity;
+    return vacant || is_named_at(network_, identity, own) ? Status::kOk : Status::kCrowdedAddress;
+  }
   if (!by_id_.contains(descriptor.id) && by_id_.size() >= kMostRelays - kMostAuthorities)
     return Status::kFull;
 
-  const Endpoint& own = descriptor.addresses.front();
-  const auto holder = by_address_.find(own);
   if (holder != by_address_.end())
-    return network_.find(holder->second) == nullptr ? Status::kOk : Status::kCrowdedAddress;
+    return is_named_at(network_, holder->second, own) ? Status::kCrowdedAddress : Status::kOk;
   const auto neighbours =
       std::count_if(by_address_.lower_bound({own.address, 0}), by_address_.upper_bound({own.address, 0xffff}),
                     [&](const auto& entry) { return entry.second != identity; });
@@ -200,8 +210,8 @@ std::vector<ListedRelay> RelayRegistry::vote() const {
     if (record.present && record.measured_kbit) rates.push_back(*record.measured_kbit);
   }
   std::ranges::sort(rates);
-  // Until most have been measured, the few say too little about the rest.
-  const bool known = 2 * rates.size() > by_id_.size();
+  // A few say too little about the rest. But a flood of new relays must not make the measured ones too few.
+  const bool known = rates.size() >= kEnoughRates || 2 * rates.size() > by_id_.size();
   const std::uint32_t cap = network_.weight_cap_kbit;
   const std::uint32_t most = known ? std::min(cap, kMostTimesMedian * rates[rates.size() / 2]) : cap;
   const std::uint32_t unmeasured = known ? rates[rates.size() / 4] : cap;

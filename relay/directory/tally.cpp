@@ -13,8 +13,9 @@ ListedRelay combine(Opinions& opinions, std::size_t majority) {
     return static_cast<std::size_t>(std::ranges::count_if(opinions, holds)) >= majority;
   };
   std::ranges::sort(opinions, {}, &ListedRelay::weight);
-  const ListedRelay& median = *opinions[(opinions.size() - 1) / 2];
-  ListedRelay relay{.identity = median.identity, .weight = median.weight, .address = median.address};
+  // What a majority of all grant: a relay could register so that most of those who vote on it are liars.
+  const ListedRelay& granted = *opinions[opinions.size() - majority];
+  ListedRelay relay{.identity = granted.identity, .weight = granted.weight, .address = granted.address};
   for (const std::uint8_t flag : {ListedRelay::kGuard, ListedRelay::kLeaving, ListedRelay::kMeasured}) {
     if (most_say([&](const ListedRelay* each) { return each->has(flag); })) relay.flags |= flag;
   }

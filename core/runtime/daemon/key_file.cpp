@@ -13,7 +13,7 @@ constexpr std::string_view kMagic = "spindrift key 1\n";
 constexpr std::size_t kMostBytes = 4096;
 
 // Any 32 bytes are a valid seed, so without this a flipped bit would silently be another identity.
-Digest checksum(const IdentitySeed& seed) { return digest("spindrift v1 key file", {seed.expose()}); }
+Digest key_checksum(const IdentitySeed& seed) { return digest("spindrift v1 key file", {seed.expose()}); }
 
 }  // namespace
 
@@ -24,7 +24,7 @@ std::optional<IdentitySeed> find_key(const std::filesystem::path& path) {
   in.require(text_of(in.take(kMagic.size())) == kMagic);
   IdentitySeed seed;
   copy_bytes(in.take(32), seed.writable());
-  in.require(equal_secret(in.array<32>(), checksum(seed)));
+  in.require(equal_secret(in.array<32>(), key_checksum(seed)));
   wipe(*stored);
   if (in.done()) return seed;
   throw UserError{path.string() +
@@ -39,7 +39,7 @@ IdentitySeed load_key(const std::filesystem::path& path) {
 
 bool create_key(const std::filesystem::path& path, const IdentitySeed& seed) {
   Secret<struct KeyFileTag, kMagic.size() + 64> content;
-  SpanWriter{content.writable()}.bytes(bytes_of(kMagic)).bytes(seed.expose()).bytes(checksum(seed));
+  SpanWriter{content.writable()}.bytes(bytes_of(kMagic)).bytes(seed.expose()).bytes(key_checksum(seed));
   make_private_directory(path.parent_path());
   return create_file_atomically(path, content.expose());
 }
