@@ -23,13 +23,14 @@ ExitCode exit_code_of(Kind kind) {
 }
 
 std::string socket_of(const Places& places, bool relay) {
+  std::string usual = places.control_socket(relay ? "spindrift-relay" : "spindrift");
   try {
-    const YamlNode config = load_yaml(relay ? places.relay_config() : places.client_config());
-    if (const auto node = config.optional("control_socket")) return node->path();
-  } catch (
-      const UserError&) {  // NOLINT(bugprone-empty-catch): a daemon may run with its config broken or closed.
+    const auto node =
+        load_yaml(relay ? places.relay_config() : places.client_config()).optional("control_socket");
+    return node ? node->path().string() : usual;
+  } catch (const UserError&) {
+    return usual;  // A daemon may run with its config broken, or closed to this user.
   }
-  return places.control_socket(relay ? "spindrift-relay" : "spindrift");
 }
 
 // All in ASCII, so that no control character reaches a terminal.

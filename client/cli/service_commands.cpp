@@ -12,7 +12,7 @@ namespace spindrift {
 namespace {
 using nlohmann::json;
 
-std::string row(std::string_view label, const std::string& value) {
+std::string service_row(std::string_view label, const std::string& value) {
   return value.empty() ? "" : fmt::format("  {:<11}{}\n", label, value);
 }
 
@@ -29,10 +29,12 @@ std::string render_service(const json& service) {
   if (flag_field(service, "ping").value_or(false)) ports.emplace_back("ping");
   return text_field(service, "id") +
          (flag_field(service, "in_config").value_or(false) ? " (in the config)\n" : "\n") +
-         row("State", join_present({text_field(service, "state"), text_field(service, "detail")}, ": ")) +
-         row("Key name", text_field(service, "key_name")) +
-         row("Addresses", join_present({text_field(service, "ipv4"), text_field(service, "ipv6")}, ", ")) +
-         row("Ports", join_present(ports, ", ")) + row("Admits", admits_text(service));
+         service_row("State",
+                     join_present({text_field(service, "state"), text_field(service, "detail")}, ": ")) +
+         service_row("Key name", text_field(service, "key_name")) +
+         service_row("Addresses",
+                     join_present({text_field(service, "ipv4"), text_field(service, "ipv6")}, ", ")) +
+         service_row("Ports", join_present(ports, ", ")) + service_row("Admits", admits_text(service));
 }
 
 Outcome change(const CliInvocation& invocation, const std::string& command, const json& arguments) {

@@ -15,7 +15,7 @@ struct ServiceConfig {
   // With these, a backup fits in one control request.
   static constexpr std::size_t kMostPorts = 512;  // In each protocol, as is the next.
   static constexpr std::size_t kMostTargets = 32;
-  static constexpr std::size_t kMostClients = 200;
+  static constexpr std::size_t kMostClients = 150;
 
   std::string name;               // Empty for a service that is known only by its key.
   std::string label = "unnamed";  // What this machine calls such a one.

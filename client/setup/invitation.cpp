@@ -31,6 +31,8 @@ Network network_from(const std::string& source) {
         "what `spindrift network invite` gives"};
   }
   const std::string text = read_text(source);
+  if (text.find_first_not_of(" \t\r\n") == std::string::npos)
+    throw UserError{source + " is empty; save what `spindrift network invite` gives in it"};
   try {
     return read_network(parse_yaml(text, source));
   } catch (const UserError&) {

@@ -8,12 +8,14 @@ import subprocess
 import pytest
 
 from lab import wait_until
-from lab.configs import RELAY_PORT
+from lab.configs import CLIENT_RESOLVER, RELAY_PORT
 from lab.reports import branches, warns
 from lab.system import ROOT, end_processes
-from lab.traffic import MEGABYTE, accepts, fetch
+from lab.traffic import MEGABYTE, accepts, dig, fetch
 
 FOUNDERS_ADDRESS = "192.0.2.1"
+NAME = "www.example.anon"
+RESOLVER = f"@{CLIENT_RESOLVER}"
 PAGE = "Hello from Spindrift\n"
 
 
@@ -65,9 +67,9 @@ class Reader:
         return lines
 
     def follow_next(self, heading, *hosts):
-        lines = self.next_block(heading)
-        for host in hosts:
-            self.follow(host, lines)
+        for line in self.next_block(heading):
+            for host in hosts:
+                self.follow(host, [line])
 
     def ask(self, host, command):
         return json.loads(self.type(host, f"spindrift {command} --json"))
@@ -104,6 +106,12 @@ def test_the_manual_leads_from_empty_hosts_to_a_page_that_outlives_the_founder(m
     reader.follow_next("each new authority", second, third)
     reader.follow_next("the founder", founder)
     reader.wait_for_serial(1, [second, third])
+    reader.type(third, "spindrift network invite > invitation")
+    latecomer = lab.add_host("dave", "client")
+    reader.follow(latecomer, [line.replace("INVITATION", "invitation") for line in visit[:-1]])
+    wait_until("the newcomers to know the name", lambda: dig(latecomer, NAME, "A", RESOLVER).records, 60, 0.5)
+    assert reader.follow(latecomer, visit[-1:]) == PAGE
+
     reader.follow_next("the second authority", second)
     reader.follow_next("the third authority", third)
     assert not reader.blocks
