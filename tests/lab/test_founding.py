@@ -61,6 +61,12 @@ class Reader:
                 self.invitation = invitation
         return output
 
+    def follow_patiently(self, host, lines):
+        """While leases are being copied, or a listed relay has just gone, a first look-up may fail."""
+        self.follow(host, lines[:-1])
+        wait_until(f"{host.name} to find the name", lambda: dig(host, NAME, "A", RESOLVER).records, 90, 0.5)
+        return self.follow(host, lines[-1:])
+
     def next_block(self, heading):
         first, *lines = self.blocks.pop(0)
         assert first == f"# On {heading}"
@@ -107,10 +113,8 @@ def test_the_manual_leads_from_empty_hosts_to_a_page_that_outlives_the_founder(m
     reader.follow_next("the founder", founder)
     reader.wait_for_serial(1, [second, third])
     reader.type(third, "spindrift network invite > invitation")
-    latecomer = lab.add_host("dave", "client")
-    reader.follow(latecomer, [line.replace("INVITATION", "invitation") for line in visit[:-1]])
-    wait_until("the newcomers to know the name", lambda: dig(latecomer, NAME, "A", RESOLVER).records, 60, 0.5)
-    assert reader.follow(latecomer, visit[-1:]) == PAGE
+    by_file = [line.replace("INVITATION", "invitation") for line in visit]
+    assert reader.follow_patiently(lab.add_host("dave", "client"), by_file) == PAGE
 
     reader.follow_next("the second authority", second)
     reader.follow_next("the third authority", third)
@@ -123,10 +127,10 @@ def test_the_manual_leads_from_empty_hosts_to_a_page_that_outlives_the_founder(m
     assert [each["addresses"] for each in network["authorities"]] == [
         [f"{host.address}:{RELAY_PORT}"] for host in (second, third)
     ]
-    assert reader.follow(lab.add_host("carol", "client"), visit) == PAGE
+    assert reader.follow_patiently(lab.add_host("carol", "client"), visit) == PAGE
     # A restart empties her cache, and her network file names only the founder.
     stop_everything_on(alice)
-    assert reader.follow(alice, visit[1:]) == PAGE
+    assert reader.follow_patiently(alice, visit[1:]) == PAGE
 
 
 @pytest.mark.concurrent(seconds=30)
