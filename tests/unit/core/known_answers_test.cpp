@@ -9,6 +9,10 @@
 #include "core/link/relay_links.hpp"
 #include "core/records/messages.hpp"
 #include "core/records/names.hpp"
+#include "core/records/network_history.hpp"
+#include "core/records/puzzle.hpp"
+#include "core/records/ranking.hpp"
+#include "core/session/session.hpp"
 #include "tests/unit/core/support.hpp"
 
 namespace spindrift {
@@ -78,25 +82,54 @@ TEST(KnownAnswers, Records) {
   expect_known("key_name", bytes_of(key_name_of(key)));
   expect_known("ipv6", ipv6_of(key).bytes);
   expect_known("descriptor", descriptor_at(identity, {host(1), endpoint("fd00:1::1")})->encoded);
-  expect_known("relay_list", signed_form(RelayList{kNoon, kNoon + 3h, {{key, 500, 1, 7}}}.to_document()));
+  const RelayList list{kNoon, kNoon + 3h, {{key, 500, 1, family_id_of("Ours"), host(1)}}};
+  expect_known("relay_list", signed_form(list.to_document()));
+  expect_known("list_changes", ListChanges{{VerifyKey{1}}, list}.encode());
   expect_known("time", signed_form(time_document({1}, kNoon)));
   expect_known("claim", claim.encoded);
-  expect_known("puzzle", Writer{}.u64(solve_puzzle({.name = "test", .puzzle_bits = 10}, claim)).view());
-  expect_known("lease", signed_form(Lease{claim, 0x0ac10203, kNoon}.to_document()));
-  expect_known("published_tail", PublishedTail::sign(tail, identity.signing));
+  expect_known("private_claim", Claim::sign(identity, "", false, true).encoded);
+  const Lease lease{claim, 0x0ac10203, kNoon, 2};
+  expect_known("puzzle", Writer{}.u64(Puzzle{lease.puzzle({.name = "test"}), 10}.solve()).view());
+  expect_known("lease", signed_form(lease.to_document()));
+  expect_known("lease_vote", signed_form(lease.to_document(DocumentKind::kLeaseVote)));
+  expect_known("published_tail", PublishedTail{tail, 9}.sign(identity.signing));
+  expect_known("handshake_puzzle", Opening::puzzle(tail.payload_key));
+  expect_known("look_up_puzzle", look_up_puzzle({1}));
+  expect_known("client_key", client_key_for(IdentitySeed::generate(random), claim.name).public_key);
+
+  OnionKeys keys{kNoon, random};
+  const Descriptor::Ptr before = Descriptor::sign(identity, {host(1)}, keys.schedule(), kNoon);
+  keys.rotate(kNoon + 65min, random);
+  expect_known("patch",
+               Descriptor::sign(identity, {host(1)}, keys.schedule(), kNoon + 65min)->patch_from(*before));
+}
+
+TEST(KnownAnswers, Networks) {
+  Network network = network_of(2);
+  network.serial = 3;
+  network.authorities[1].front_end_of = key_of(0);
+  network.authorities[1].addresses.push_back(endpoint("fd00:1::1"));
+  expect_known("network_update", signed_by(NetworkUpdate{kNoon, network}.to_document(), {0}));
+  Writer order;
+  for (const auto& machines : rank_authorities(network_of(7), bytes_of("a.anon")))
+    order.u48(static_cast<std::uint64_t>(relay_id_of(machines.front().signer())));
+  expect_known("ranking", order.view());
 }
 
 TEST(KnownAnswers, Messages) {
   const Signature proof = prove(identity_from(1).signing, {1});
   expect_known("time_request", encode(TimeRequest{{1}}));
-  expect_known("relays_request", encode(RelaysRequest{kNoon, true}));
-  expect_known("register_request", encode(RegisterRequest{{1, 2}, 3, proof}));
+  expect_known("relays_request", encode(RelaysRequest{kNoon, true, kNoon + 1s, 2, {RelayId{3}}}));
+  expect_known("register_request", encode(RegisterRequest{{1, 2}, 3, proof, 4, true}));
   expect_known("claim_request", encode(ClaimRequest{{1, 2}, 3, proof}));
   expect_known("publish_request", encode(PublishRequest{{1}, true, {{2}}, proof}));
-  expect_known("look_up_name", encode(LookUpRequest{std::string{"a.anon"}}));
+  expect_known("look_up_name", encode(LookUpRequest{std::string{"a.anon"}, 7}));
   expect_known("look_up_key", encode(LookUpRequest{VerifyKey{1}}));
   expect_known("look_up_address", encode(LookUpRequest{IpAddress::v4(0x0ac10203)}));
-  expect_known("reply", Reply{Status::kTaken, kNoon, {1, 2}, {{3}, {4, 5}}}.encode());
+  expect_known("vote_request", encode(VoteRequest{{1, 2}}));
+  expect_known("holder_request", encode(HolderRequest{"a.anon", 0x0ac10203}));
+  expect_known("leases_request", encode(LeasesRequest{{1, 2}}));
+  expect_known("reply", Reply{Status::kTaken, kNoon, {1, 2}, {{3}, {4, 5}}, 6, 7, {{8}}}.encode());
 }
 
 }  // namespace

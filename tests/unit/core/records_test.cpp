@@ -2,6 +2,7 @@
 
 #include "core/records/messages.hpp"
 #include "core/records/names.hpp"
+#include "core/records/puzzle.hpp"
 #include "tests/unit/core/support.hpp"
 
 namespace spindrift {
@@ -23,16 +24,9 @@ void expect_refuses_any_change(Bytes bytes, const Accepts& accepts) {
   EXPECT_FALSE(accepts(bytes));
 }
 
-Network network_of(std::size_t authorities) {
-  Network network{.name = "test", .puzzle_bits = 8};
-  for (std::size_t i = 0; i < authorities; ++i)
-    network.authorities.push_back({identity_from(i).public_part()});
-  return network;
-}
-
-Bytes signed_by(Document document, std::initializer_list<int> signers) {
-  for (const int signer : signers) document.sign(identity_from(signer).signing);
-  return document.encode();
+std::optional<RelayList> list_in(ByteView bytes, const Network& network) {
+  const std::optional<Document> document = Document::parse(bytes);
+  return document ? RelayList::verify(*document, network) : std::nullopt;
 }
 
 TEST(PublicIdentity, RoundTripsAsTextOfOneLength) {
@@ -79,21 +73,92 @@ TEST(Descriptor, SkipsSignedFieldsOfLaterVersionsUpToItsBound) {
   }
 }
 
+TEST(Descriptor, TravelsAsAPatchOnlyAfterARoutineRotation) {
+  ChaChaRandom random{1};
+  const Identity identity = identity_from(1);
+  OnionKeys keys{kNoon, random};
+  const auto next = [&](const Endpoint& address) {
+    const WallTime now = keys.rotates_at();
+    keys.rotate(now, random);
+    return Descriptor::sign(identity, {address}, keys.schedule(), now);
+  };
+  const Descriptor::Ptr first = Descriptor::sign(identity, {host(1)}, keys.schedule(), kNoon);
+  const Descriptor::Ptr second = next(host(1));
+  const Descriptor::Ptr third = next(host(1));
+  const Bytes patch = second->patch_from(*first);
+  ASSERT_TRUE(first->patched(patch));
+  EXPECT_EQ(first->patched(patch)->encoded, second->encoded);
+  EXPECT_EQ(Descriptor::label_of(patch).value().id, first->id);
+  EXPECT_EQ(Descriptor::label_of(patch).value().published, second->published);
+  EXPECT_FALSE(Descriptor::label_of(second->encoded));
+  expect_refuses_any_change(patch, [&](ByteView bytes) {
+    const auto label = Descriptor::label_of(bytes);
+    return label && label->id == first->id && first->patched(bytes);
+  });
+
+  EXPECT_FALSE(second->patched(patch)) << "applied twice";
+  EXPECT_FALSE(first->patched(third->patch_from(*second))) << "one was missed";
+  EXPECT_TRUE(third->patch_from(*first).empty());
+  EXPECT_TRUE(next(host(2))->patch_from(*third).empty()) << "moved";
+  EXPECT_TRUE(descriptor_at(identity, {host(1)}, kNoon + 1s)->patch_from(*first).empty()) << "restarted";
+}
+
+TEST(Document, MergesOnlyTrueSignaturesByTheGivenKeysAndInOneOrder) {
+  const std::vector<VerifyKey> keys = network_of(3).signers();
+  const Document plain{DocumentKind::kLease, {1}};
+  const auto merged = [&](const std::vector<Bytes>& others) {
+    Document document = plain;
+    for (const Bytes& other : others) document.merge(Document::parse(other).value(), keys);
+    return document.encode();
+  };
+  EXPECT_EQ(merged({signed_by(plain, {2}), signed_by(plain, {0, 9, 2})}), signed_by(plain, {0, 2}));
+  EXPECT_EQ(merged({signed_by({DocumentKind::kLeaseVote, {1}}, {0})}), plain.encode());
+  EXPECT_EQ(merged({signed_by({DocumentKind::kLease, {2}}, {0})}), plain.encode());
+  const Bytes sound = signed_by(plain, {1});
+  EXPECT_EQ(merged({sound, flipped(sound, 8 * sound.size() - 100)}), sound);
+  EXPECT_EQ(merged({Document::parse(sound)->with_body(DocumentKind::kTime, {}).encode()}), sound);
+}
+
+TEST(RelayList, RefusesEntriesThatAreRepeatedOrOutOfOrder) {
+  EXPECT_TRUE(RelayList::parse(RelayList{.relays = {{VerifyKey{1}}, {VerifyKey{2}}}}.encode()));
+  EXPECT_FALSE(RelayList::parse(RelayList{.relays = {{VerifyKey{2}}, {VerifyKey{1}}}}.encode()));
+  EXPECT_FALSE(RelayList::parse(RelayList{.relays = {{VerifyKey{1}}, {VerifyKey{1}}}}.encode()));
+}
+
+TEST(ListChanges, RemoveAndThenAddOrReplace) {
+  const RelayList before{
+      kNoon, kNoon + 1h, {{VerifyKey{1}, 1}, {VerifyKey{3}, 3}, {VerifyKey{4}, 4}, {VerifyKey{5}, 5}}};
+  const ListChanges changes{
+      {VerifyKey{1}, VerifyKey{4}, VerifyKey{9}},
+      {kNoon + 1s, kNoon + 2h, {{VerifyKey{2}, 20}, {VerifyKey{3}, 30}, {VerifyKey{4}, 40}}}};
+  RelayList after = changes.changed;
+  after.relays.push_back(before.relays.back());
+  EXPECT_EQ(ListChanges::parse(changes.encode()).value().applied_to(before).encode(), after.encode());
+  expect_refuses_truncation(changes.encode(), [](ByteView b) { return ListChanges::parse(b).has_value(); });
+}
+
+TEST(Families, GoByNameInAnyCase) {
+  EXPECT_EQ(family_id_of(""), 0U);
+  EXPECT_EQ(family_id_of("Ours"), family_id_of("ours"));
+  EXPECT_NE(family_id_of("ours"), family_id_of("theirs"));
+}
+
 TEST(RelayList, RoundTripsAndRefusesAnyChange) {
   const Network network = network_of(1);
-  const RelayList list{kNoon, kNoon + 3h, {{VerifyKey{1}, 500, ListedRelay::kGuard, 7}, {VerifyKey{2}}}};
+  const RelayList list{
+      kNoon, kNoon + 3h, {{VerifyKey{1}, 500, ListedRelay::kGuard, 7, host(1)}, {VerifyKey{2}}}, {9}};
   const Bytes document = signed_by(list.to_document(), {0});
-  const RelayList read = RelayList::verify(document, network).value();
+  const RelayList read = list_in(document, network).value();
   EXPECT_EQ(read.published, list.published);
   EXPECT_EQ(read.expires, list.expires);
   EXPECT_EQ(read.relays, list.relays);
-  expect_refuses_any_change(document, [&](ByteView b) { return RelayList::verify(b, network).has_value(); });
+  EXPECT_EQ(read.extension, list.extension);
+  expect_refuses_any_change(document, [&](ByteView b) { return list_in(b, network).has_value(); });
 }
 
 TEST(RelayList, NeedsAMajorityOfDifferentAuthorities) {
-  const auto holds = [](std::size_t authorities, std::initializer_list<int> signers) {
-    return RelayList::verify(signed_by(RelayList{}.to_document(), signers), network_of(authorities))
-        .has_value();
+  const auto holds = [](std::uint32_t authorities, std::initializer_list<int> signers) {
+    return list_in(signed_by(RelayList{}.to_document(), signers), network_of(authorities)).has_value();
   };
   EXPECT_FALSE(holds(1, {}));
   EXPECT_FALSE(holds(1, {1}));
@@ -108,19 +173,22 @@ TEST(RelayList, NeedsAMajorityOfDifferentAuthorities) {
 TEST(RelayList, CountsASigningKeyOnceThoughTheNetworkNamesItTwice) {
   Network network = network_of(3);
   network.authorities[1].identity.signing = network.authorities[0].identity.signing;
-  EXPECT_FALSE(RelayList::verify(signed_by(RelayList{}.to_document(), {0}), network));
+  EXPECT_FALSE(list_in(signed_by(RelayList{}.to_document(), {0}), network));
 }
 
 TEST(RelayList, RefusesASignedListThatIsTooLongOrOfAnotherKind) {
   const Network network = network_of(1);
-  const RelayList overlong{.relays = std::vector<ListedRelay>(kMostRelays + 1)};
-  EXPECT_FALSE(RelayList::verify(signed_by(overlong.to_document(), {0}), network));
-  EXPECT_TRUE(RelayList::verify(signed_by({DocumentKind::kRelayList, Bytes(14)}, {0}), network));
-  EXPECT_FALSE(RelayList::verify(signed_by({DocumentKind::kRelayList, Bytes(13)}, {0}), network));
+  RelayList list{.relays = std::vector<ListedRelay>(kMostRelays + 1)};
+  for (std::size_t i = 0; i <= kMostRelays; ++i) SpanWriter{list.relays[i].identity}.u32(i);
+  EXPECT_FALSE(list_in(signed_by(list.to_document(), {0}), network));
+  list.relays.pop_back();
+  EXPECT_TRUE(list_in(signed_by(list.to_document(), {0}), network));
+  EXPECT_TRUE(list_in(signed_by({DocumentKind::kRelayList, Bytes(14)}, {0}), network));
+  EXPECT_FALSE(list_in(signed_by({DocumentKind::kRelayList, Bytes(13)}, {0}), network));
   Bytes other = signed_by({DocumentKind::kTime, Bytes(14)}, {0});
-  EXPECT_FALSE(RelayList::verify(other, network));
+  EXPECT_FALSE(list_in(other, network));
   other[1] = static_cast<std::uint8_t>(DocumentKind::kRelayList);
-  EXPECT_FALSE(RelayList::verify(other, network));
+  EXPECT_FALSE(list_in(other, network));
 }
 
 TEST(Time, HoldsOnlyForTheNonceAndTheAuthorityThatWereAsked) {
@@ -139,7 +207,10 @@ TEST(Claim, RoundTripsAndRefusesAnyChange) {
   const Claim claim = Claim::verify(Claim::sign(service, "www.a.anon").encoded).value();
   EXPECT_EQ(claim.name, "www.a.anon");
   EXPECT_EQ(claim.identity, service.public_part());
-  EXPECT_TRUE(Claim::verify(Claim::sign(service, "").encoded));
+  EXPECT_TRUE(claim.ipv6 && !claim.is_private);
+  const Claim other = Claim::verify(Claim::sign(service, "", false, true).encoded).value();
+  EXPECT_TRUE(!other.ipv6 && other.is_private);
+  EXPECT_EQ(other.shown_name(), key_name_of(service.signing.public_key()));
   expect_refuses_any_change(claim.encoded, [](ByteView bytes) { return Claim::verify(bytes).has_value(); });
 }
 
@@ -152,19 +223,20 @@ TEST(Claim, RefusesNamesThatAreNotCanonicalOrLookLikeAKey) {
   }
 }
 
-TEST(Puzzle, IsAsHardAsTheNetworkSaysAndBoundToItAndToTheClaim) {
+TEST(Puzzle, IsAsHardAsItsBitsSayAndBoundToTheNetworkAndTheTerms) {
   const Network network = network_of(1);
-  Network renamed = network;
-  renamed.name = "other";
-  const Claim claim = Claim::sign(identity_from(9), "a.anon");
-  const Claim other = Claim::sign(identity_from(9), "b.anon");
-  EXPECT_TRUE(solves_puzzle(network, claim, solve_puzzle(network, claim)));
+  const Lease terms{Claim::sign(identity_from(9), "a.anon"), 0x0ac10000, kNoon};
+  const Digest seed = terms.puzzle(network);
+  const std::array others{terms.puzzle({.name = "other"}),
+                          Lease{Claim::sign(identity_from(9), "b.anon"), terms.ipv4, kNoon}.puzzle(network),
+                          Lease{terms.claim, terms.ipv4 + 1, kNoon}.puzzle(network)};
+  EXPECT_GE(Puzzle::worth(seed, Puzzle{seed, 8}.solve()), 8U);
   int solutions = 0;
   int transferable = 0;
   for (std::uint64_t guess = 0; guess < 64 * 256; ++guess) {
-    if (!solves_puzzle(network, claim, guess)) continue;
+    if (Puzzle::worth(seed, guess) < 8) continue;
     ++solutions;
-    if (solves_puzzle(renamed, claim, guess) || solves_puzzle(network, other, guess)) ++transferable;
+    for (const Digest& other : others) transferable += Puzzle::worth(other, guess) >= 8 ? 1 : 0;
   }
   EXPECT_NEAR(solutions, 64, 24);
   EXPECT_LT(transferable, 5);
@@ -172,17 +244,20 @@ TEST(Puzzle, IsAsHardAsTheNetworkSaysAndBoundToItAndToTheClaim) {
 
 TEST(Lease, RoundTripsAndHoldsOnlyInForceInRangeAndWithASoundClaim) {
   const Network network = network_of(1);
-  const Lease lease{Claim::sign(identity_from(9), "a.anon"), 0x0ac10000, kNoon + 1h};
+  const Lease lease{Claim::sign(identity_from(9), "a.anon"), 0x0ac10000, kNoon + 1h, 3};
   const Bytes document = signed_by(lease.to_document(), {0});
   const Lease read = Lease::verify(document, network, kNoon).value();
   EXPECT_EQ(read.claim.encoded, lease.claim.encoded);
   EXPECT_EQ(read.ipv4, lease.ipv4);
   EXPECT_EQ(read.expires, lease.expires);
+  EXPECT_EQ(read.revision, lease.revision);
+  EXPECT_EQ(Lease::service_in(lease.to_document()), key_of(9));
   expect_refuses_any_change(document,
                             [&](ByteView b) { return Lease::verify(b, network, kNoon).has_value(); });
 
   EXPECT_FALSE(Lease::verify(document, network, lease.expires));
   EXPECT_FALSE(Lease::verify(document, network_of(2), kNoon));
+  EXPECT_FALSE(Lease::verify(signed_by(lease.to_document(DocumentKind::kLeaseVote), {0}), network, kNoon));
   for (const std::uint32_t outside : {0x0ac0ffffU, 0x0b000000U, 0x0abfffffU}) {
     const Lease astray{lease.claim, outside, lease.expires};
     EXPECT_FALSE(Lease::verify(signed_by(astray.to_document(), {0}), network, kNoon));
@@ -196,8 +271,9 @@ TEST(PublishedTail, RoundTripsAndRefusesAnyChangeOrAnotherService) {
   ChaChaRandom random{1};
   const SigningKey service = identity_from(9).signing;
   const Tail tail{RelayId{77}, step_at(kNoon) + 7, PayloadKey::generate(random), random.array<kHeaderSize>()};
-  const PublishedTail::Encoded encoded = PublishedTail::sign(tail, service);
-  const Tail read = PublishedTail::verify(encoded, service.public_key()).value();
+  const PublishedTail::Encoded encoded = PublishedTail{tail, 11}.sign(service);
+  const auto [read, price] = PublishedTail::verify(encoded, service.public_key()).value();
+  EXPECT_EQ(price, 11);
   EXPECT_EQ(read.first, tail.first);
   EXPECT_EQ(read.expiry, tail.expiry);
   EXPECT_TRUE(read.payload_key.equals(tail.payload_key));
@@ -219,11 +295,14 @@ TEST(Proof, HoldsForOneKeyInOneSession) {
 
 TEST(Request, RoundTripsAndRefusesTruncationAndUnknownForms) {
   const std::vector<Request> requests{TimeRequest{{1}},
-                                      RelaysRequest{kNoon, true},
-                                      RegisterRequest{{1, 2}, 3, {4}},
+                                      RelaysRequest{kNoon, true, kNoon + 1s, 2, {RelayId{3}}},
+                                      VoteRequest{{1, 2}},
+                                      HolderRequest{"a.anon", 1},
+                                      LeasesRequest{{1, 2}},
+                                      RegisterRequest{{1, 2}, 3, {4}, 5, true},
                                       ClaimRequest{{1, 2}, 3, {4}},
                                       PublishRequest{{1}, true, {{2}, {3}}, {4}},
-                                      LookUpRequest{std::string{"a.anon"}},
+                                      LookUpRequest{std::string{"a.anon"}, 7},
                                       LookUpRequest{VerifyKey{1}},
                                       LookUpRequest{IpAddress::v4(1)}};
   for (const Request& request : requests) {
@@ -244,13 +323,24 @@ TEST(Request, CarriesABoundedNumberOfTails) {
   EXPECT_FALSE(parse_request(encode(request)));
 }
 
+TEST(Request, WantsABoundedNumberOfDescriptors) {
+  RelaysRequest request{.wanted = std::vector<RelayId>(kMostWanted)};
+  EXPECT_TRUE(parse_request(encode(request)));
+  EXPECT_LE(encode(request).size(), kMostRequestBytes);
+  request.wanted.emplace_back();
+  EXPECT_FALSE(parse_request(encode(request)));
+}
+
 TEST(Reply, RoundTripsAndRefusesTruncationAndTooManyItems) {
-  const Reply reply{Status::kTaken, kNoon, {1, 2}, {{3}, {}, {4, 5}}};
+  const Reply reply{Status::kTaken, kNoon, {1, 2}, {{3}, {}, {4, 5}}, 6, 7, {{8}, {9}}};
   const Reply read = Reply::parse(reply.encode()).value();
   EXPECT_EQ(read.status, reply.status);
   EXPECT_EQ(read.time, reply.time);
   EXPECT_EQ(read.document, reply.document);
   EXPECT_EQ(read.items, reply.items);
+  EXPECT_EQ(read.price, reply.price);
+  EXPECT_EQ(read.serial, reply.serial);
+  EXPECT_EQ(read.updates, reply.updates);
   expect_refuses_truncation(reply.encode(), [](ByteView b) { return Reply::parse(b).has_value(); });
   EXPECT_FALSE(Reply::parse(Reply{.items = std::vector<Bytes>(kMostRelays + 1)}.encode()));
 }
@@ -289,7 +379,7 @@ RelayTable weighted_table(std::uint32_t count) {
   RelayTable::Descriptors descriptors;
   for (std::uint32_t i = 0; i < count; ++i) {
     const Descriptor::Ptr descriptor = descriptor_at(identity_from(i), {host(i)});
-    list.relays.push_back({descriptor->identity.signing, i});
+    list.relays.push_back({descriptor->identity.signing, i, 0, 0, host(i)});
     descriptors[descriptor->identity.signing] = descriptor;
   }
   list.relays.push_back(list.relays.back());
@@ -306,6 +396,18 @@ TEST(RelayTable, HoldsEachListedRelayOnceIfItsDescriptorIsKnown) {
   EXPECT_EQ(table.find(relay->listing.identity), relay);
   EXPECT_EQ(table.find(host(0, 1)), nullptr);
   EXPECT_EQ(table.find(VerifyKey{1}), nullptr);
+}
+
+TEST(RelayTable, LeavesOutARelayThatHasMovedAndNeverDrawsOneThatIsLeaving) {
+  ChaChaRandom random{1};
+  const RelayList list{
+      .relays = {{key_of(1), 5, 0, 0, host(1)}, {key_of(2), 5, ListedRelay::kLeaving, 0, host(2)}}};
+  const RelayTable table{list,
+                         {{key_of(1), descriptor_at(identity_from(1), {host(9)})},
+                          {key_of(2), descriptor_at(identity_from(2), {host(2)})}}};
+  EXPECT_EQ(table.find(key_of(1)), nullptr);
+  EXPECT_NE(table.find(key_of(2)), nullptr);
+  EXPECT_EQ(table.draw(random, [](const Relay&) { return true; }), nullptr);
 }
 
 TEST(RelayTable, DrawsInProportionToWeightHoweverFewAreAcceptable) {

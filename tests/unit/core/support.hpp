@@ -26,6 +26,21 @@ inline Identity identity_from(std::uint64_t seed) {
   return Identity{IdentitySeed::generate(random)};
 }
 
+inline VerifyKey key_of(std::uint64_t seed) { return identity_from(seed).signing.public_key(); }
+
+// Authority i is identity_from(i), at host(200 + i).
+inline Network network_of(std::uint32_t authorities) {
+  Network network{.name = "test", .puzzle_bits = 4};
+  for (std::uint32_t i = 0; i < authorities; ++i)
+    network.authorities.push_back({identity_from(i).public_part(), {host(200 + i)}});
+  return network;
+}
+
+inline Bytes signed_by(Document document, std::initializer_list<int> signers) {
+  for (const int signer : signers) document.sign(identity_from(signer).signing);
+  return document.encode();
+}
+
 inline Descriptor::Ptr descriptor_at(const Identity& identity, const std::vector<Endpoint>& addresses,
                                      WallTime now = kNoon) {
   ChaChaRandom random{static_cast<std::uint64_t>(now.time_since_epoch().count())};
@@ -36,7 +51,7 @@ inline RelayTable::Ptr table_of(const std::vector<Descriptor::Ptr>& relays) {
   RelayList list;
   RelayTable::Descriptors descriptors;
   for (const Descriptor::Ptr& relay : relays) {
-    list.relays.push_back({relay->identity.signing, 1});
+    list.relays.push_back({relay->identity.signing, 1, 0, 0, relay->addresses.front()});
     descriptors[relay->identity.signing] = relay;
   }
   return std::make_shared<RelayTable>(list, descriptors);

@@ -1,5 +1,6 @@
 #include "core/session/session.hpp"
 
+#include "core/records/puzzle.hpp"
 #include "tests/unit/session/wire.hpp"
 
 namespace spindrift::test {
@@ -73,6 +74,39 @@ TEST_F(Sessions, BindTheHandshakeToItsTailItsIdAndItsPeer) {
   EXPECT_FALSE(Opening::read(payload, tail.payload_key, DhKeyPair::generate(bob_node.random)));
   payload[kPacketPrefixSize - 1] ^= 1U;
   EXPECT_FALSE(Opening::read(payload, tail.payload_key, bob_key));
+}
+
+TEST_F(Sessions, ShowTheCallersKeyOnlyByIk) {
+  const DhKeyPair key = DhKeyPair::generate(alice_node.random);
+  Session known{alice_node.context, to_bob, bob_key.public_key, nullptr, key};
+  const Tail tail = bob_node.tail(now);
+  const auto read = [&](NoisePattern pattern) {
+    return Opening::read(to_bob.sent.back().payload, tail.payload_key, bob_key, pattern);
+  };
+  alice.introduce(now, tail);
+  EXPECT_FALSE(read(NoisePattern::kIK));
+  known.introduce(now, tail);
+  EXPECT_FALSE(read(NoisePattern::kNK));
+  const Opening opening = read(NoisePattern::kIK).value();
+  EXPECT_EQ(opening.handshake.remote_static(), key.public_key);
+
+  bob.emplace(now, bob_node.context, to_alice, opening, nullptr);
+  bob->poll(now);
+  known.receive(now, to_alice.sent.at(0).payload, 0);
+  ASSERT_TRUE(known.established());
+  EXPECT_EQ(known.binding(), bob->binding());
+}
+
+TEST_F(Sessions, PayForOneTailWithTheirId) {
+  const Tail tail = bob_node.tail(now);
+  alice.introduce(now, tail, SessionId{Puzzle{Opening::puzzle(tail.payload_key), 12}.solve()});
+  const Payload& payload = to_bob.sent.at(0).payload;
+  EXPECT_TRUE(Opening::pays(payload, tail.payload_key, 12));
+  EXPECT_TRUE(Opening::read(payload, tail.payload_key, bob_key));
+  EXPECT_FALSE(Opening::pays(payload, tail.payload_key, Puzzle::kMostBits));
+  const Tail other = bob_node.tail(now);
+  EXPECT_FALSE(Opening::pays(payload, other.payload_key, 12));
+  EXPECT_TRUE(Opening::pays(payload, other.payload_key, 0));
 }
 
 TEST_F(Sessions, SurviveAForgedAnswer) {
