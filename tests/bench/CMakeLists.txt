@@ -3,3 +3,11 @@ find_package(benchmark REQUIRED)
 add_executable(bench_cipher cipher_bench.cpp)
 target_link_libraries(bench_cipher PRIVATE spindrift_crypto benchmark::benchmark)
 spindrift_warnings(bench_cipher)
+
+add_executable(bench_flood flood_bench.cpp)
+target_link_libraries(bench_flood PRIVATE spindrift_daemon_support)
+spindrift_warnings(bench_flood)
+
+add_executable(bench_directory directory_bench.cpp directory_crowd.cpp)
+target_link_libraries(bench_directory PRIVATE spindrift_sim)
+spindrift_warnings(bench_directory)

@@ -6,12 +6,12 @@ import platform
 from dataclasses import replace
 from pathlib import Path
 
-from bench import cipher, onion, soak, wan, wire
+from bench import cipher, directory, flood, onion, soak, wan, wire
 from bench.report import Report, Settings
 from lab.system import command_line
 
 DEFAULT = ["cipher", "onion", "wan"]
-NAMES = [*DEFAULT, *(f"wan.{case}" for case in wan.CASES), "soak", "wire"]
+NAMES = [*DEFAULT, *(f"wan.{case}" for case in wan.CASES), "flood", "directory", "soak", "wire"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -50,12 +50,16 @@ def main() -> None:
     describe_machine(report)
     if "cipher" in names:
         cipher.run(report)
+    if "directory" in names:
+        directory.run(report)
     if "wire" in names:
         wire.run(report)
     if "onion" in names:
         onion.run(replace(settings, runs=arguments.runs or 5), report)
     if cases := [case for case in wan.CASES if "wan" in names or f"wan.{case}" in names]:
         wan.run(cases, settings, report)
+    if "flood" in names:
+        flood.run(settings, report)
     if "soak" in names:
         soak.run(settings, report)
     print(report.table())

@@ -46,6 +46,8 @@ class Etcd:
             "initial-advertise-peer-urls": _peer_url(host),
             "initial-cluster": ",".join(f"{each.name}={_peer_url(each)}" for each in self.hosts),
             "auto-compaction-retention": "5m",
+            "logger": "zap",
+            "log-level": "error",
         }
         for side in ("", "peer-"):
             flags |= {

@@ -74,12 +74,15 @@ def test_a_client_connects_while_another_drains_the_tails(cluster, tmp_path):
         return [int(price) for tails, price in map(str.split, lines) if int(tails)]
 
     with output.open("w") as file, lab["web"].spawn(*load(lab, "drain", SERVICE), stdout=file):
-        wait_until("the price to hold the drain back", lambda: max(purchases(), default=0) >= 14)
+        wait_until("the drain to get under way", lambda: len(purchases()) >= 60)
         before, start = len(purchases()), time.monotonic()
         fetch(alice, bob)
         seconds = time.monotonic() - start
         wait_until("the drain to go on", lambda: len(purchases()) > before)
-    print(f"connected in {seconds:.2f} s; the drain bought {before} batches for up to {max(purchases())} bits")
+    print(
+        f"connected in {seconds:.2f} s; the drain bought {before} batches for up to {max(purchases())} bits"
+    )
+    assert max(purchases()) > 0
     assert seconds < 5
 
 

@@ -58,12 +58,13 @@ class Claims final : public Job {
 class Check final : public Job {
  public:
   Check(const Site& site, std::size_t count) : overlay_{site.overlay}, count_{count} {
-    for (const Authority& machine : overlay_.network().authorities)
-      sessions_.push_back(overlay_.open_directory(site.tree, machine));
+    const std::vector<Authority>& machines = overlay_.network().authorities;
+    for (std::size_t i = 0; i < kSessionsPerMachine * machines.size(); ++i)
+      sessions_.push_back(overlay_.open_directory(site.tree, machines[i % machines.size()]));
   }
 
   Instant poll(Instant now) override {
-    while (begun_ < count_ && begun_ - finished_ < kMostOpenRequests) look_up(now, begun_++);
+    while (begun_ < count_ && begun_ - finished_ < 4 * sessions_.size()) look_up(now, begun_++);
     const std::size_t before = replies_;
     Instant next = kNever;
     for (const auto& session : sessions_) {
@@ -75,6 +76,7 @@ class Check final : public Job {
   [[nodiscard]] bool done() const override { return finished_ == count_; }
 
  private:
+  static constexpr std::size_t kSessionsPerMachine = 8;
   using OnLease = std::function<void(Instant, const std::optional<Lease>&)>;
 
   void ask(Instant now, std::size_t turn, LookUpRequest::Subject subject, OnLease on_lease) {
