@@ -9,6 +9,10 @@ namespace {
 // Between two looks at the socket: about a third of a millisecond.
 constexpr int kMissesPerPoll = 8;
 constexpr int kQueuedPerPoll = 256;
+// So many hits since the last poll mean that more are waiting in the socket.
+constexpr std::uint64_t kHitsWhenBusy = 32;
+// Misses then get a few percent of the time: a flood costs little, and new sessions still get their turns.
+constexpr std::uint64_t kHitsPerMissWhenBusy = 256;
 constexpr Duration kExpiryInterval = 10s;
 
 }  // namespace
@@ -87,7 +91,10 @@ void Forwarder::process(std::size_t line, CellView cell) {
   last_heard_ = now_;
   if (catcher_ && catcher_(now_, cell)) return;
   const Peeler::Outcome outcome = peeler_.peel_cached(cell);
-  if (!std::holds_alternative<Peeler::Miss>(outcome)) ++counts_.cache_hits;
+  if (!std::holds_alternative<Peeler::Miss>(outcome)) {
+    ++counts_.cache_hits;
+    ++arriving_hits_;
+  }
   act(outcome, line, cell);
 }
 
@@ -155,9 +162,17 @@ Instant Forwarder::poll(Instant now) {
   return misses_.empty() ? next : now;
 }
 
+int Forwarder::misses_allowed() {
+  const std::uint64_t before = std::exchange(arriving_hits_polled_, arriving_hits_);
+  if (arriving_hits_ - before < kHitsWhenBusy) return kMissesPerPoll;
+  const std::uint64_t earned = arriving_hits_ / kHitsPerMissWhenBusy - before / kHitsPerMissWhenBusy;
+  return static_cast<int>(std::min<std::uint64_t>(earned, kMissesPerPoll));
+}
+
 void Forwarder::serve_misses() {
+  const int allowed = misses_allowed();
   int computed = 0;
-  for (int taken = 0; taken < kQueuedPerPoll && computed < kMissesPerPoll && !misses_.empty(); ++taken) {
+  for (int taken = 0; taken < kQueuedPerPoll && computed < allowed && !misses_.empty(); ++taken) {
     const FairQueue::Item& item = misses_.pop();
     const std::size_t line = item.line;
     Datagram datagram = item.bytes;

@@ -69,6 +69,7 @@ class Forwarder {
   void act(const Peeler::Outcome& outcome, std::size_t line, CellView cell);
   void send_on(RelayId next, std::size_t line, CellView cell);
   void wait_for_key(std::size_t line, CellView cell);
+  int misses_allowed();
   void serve_misses();
 
   Context& context_;
@@ -90,6 +91,8 @@ class Forwarder {
   ShortHash line_hash_;
   // Anyone can cause a miss for free, so misses wait here and never delay a hit.
   FairQueue misses_{kMostWaitingMisses};
+  std::uint64_t arriving_hits_ = 0;
+  std::uint64_t arriving_hits_polled_ = 0;
   Instant next_expiry_{};
   Counts counts_;
 };

@@ -247,6 +247,20 @@ TEST_F(Forwarding, NeverMakesAHitWaitForMisses) {
   EXPECT_LE(forwarder.counts().cache_misses, 1U + 8U);
 }
 
+TEST_F(Forwarding, GivesMissesASmallShareWhileHitsPourInAndAllTheTimeAfter) {
+  const SlotKey cached = fresh_key();
+  ASSERT_EQ(drops_for(rightward(cached)), Reasons{});
+  const Datagram miss = masked(random.array<kDatagramSize>(), left);
+  for (int i = 0; i < 100; ++i) receive(left.address, miss);
+  for (int turn = 0; turn < 8; ++turn) {
+    for (int i = 0; i < 64; ++i) receive(left.address, rightward(cached));
+    EXPECT_EQ(forwarder.poll(now), now);
+  }
+  EXPECT_EQ(forwarder.counts().cache_misses, 1U + 2U);
+  forwarder.poll(now);
+  EXPECT_EQ(forwarder.counts().cache_misses, 1U + 2U + 8U);
+}
+
 TEST_F(Forwarding, GivesOneIpv6SubnetOneTurnHoweverManyAddressesItUses) {
   Arrivals flood;
   for (std::uint8_t i = 0; i < 40; ++i) {
