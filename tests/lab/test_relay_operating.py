@@ -85,7 +85,6 @@ def test_a_relay_capped_at_5_mbit_is_offered_20(lab, relay):
         start, before = time.monotonic(), interface_bytes(relay, "tx")
         sender.result()
         mbit = (interface_bytes(relay, "tx") - before) * 8e-6 / (time.monotonic() - start)
-    print(f"{mbit:.3f} Mbit/s")
     # A busy machine can only lower the rate, so the lower bound just shows that it forwarded.
     assert 2 < mbit < 5.25
 
