@@ -24,7 +24,7 @@ void lend(CURL* handle, CURLoption option, ByteView pem) {
 
 struct HttpClient::Transfer {
   std::function<void(Response)> done;
-  std::size_t most_bytes;
+  std::size_t most_bytes = 0;
   std::string received{};
   std::array<char, CURL_ERROR_SIZE> problem{};
   List route{nullptr, curl_slist_free_all};
@@ -83,7 +83,9 @@ HttpClient::~HttpClient() {
 }
 
 void HttpClient::post(const Request& request, std::function<void(Response)> done) {
-  std::unique_ptr<Transfer> transfer{new Transfer{std::move(done), settings_.most_reply_bytes}};
+  auto transfer = std::make_unique<Transfer>();
+  transfer->done = std::move(done);
+  transfer->most_bytes = settings_.most_reply_bytes;
   CURL* handle = transfer->handle.get();
   transfer->route.reset(curl_slist_append(nullptr, fmt::format("::{}:", request.address).c_str()));
   const long millis = std::max<long>(1, request.limit / 1ms);  // Zero would be no limit.
