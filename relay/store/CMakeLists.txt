@@ -9,3 +9,4 @@ add_library(spindrift_store STATIC ${sources})
 target_link_libraries(spindrift_store
   PUBLIC spindrift_sqlite_store spindrift_crypto spindrift_runtime PkgConfig::curl OpenSSL::Crypto)
 spindrift_warnings(spindrift_store)
+spindrift_unite(spindrift_store)
