@@ -18,6 +18,9 @@ Contact::Contact(Instant now, Uplink& uplink, NetworkView& view, const Identity&
 }
 
 void Contact::connect(Instant now) {
+  // On a new attachment, in case the old one's descriptor is why the session failed.
+  session_.reset();
+  uplink_.poll(now);
   session_ = view_.open_direct(now, uplink_, authority_);
   accepted_ = false;
   next_declaration_ = next_time_ = next_changes_ = now;

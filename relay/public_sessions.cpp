@@ -15,15 +15,16 @@ void PublicSessions::receive(Instant now, const PayloadKey& payload_key, CellVie
   if (client != clients_.end()) {
     if (client->second.session.receive(now, payload, 0)) schedule(prefix.session, client->second, now);
   } else if (prefix.kind == PacketKind::kOpen) {
-    open(now, payload, payload_key);
+    open(now, payload, payload_key, cell.mac());
   } else {
     context_.drops.count(Drop::kBadPayload);
   }
 }
 
-void PublicSessions::open(Instant now, const Payload& payload, const PayloadKey& payload_key) {
+void PublicSessions::open(Instant now, const Payload& payload, const PayloadKey& payload_key, ByteView mac) {
   if (clients_.size() >= kMostSessions) return context_.drops.count(Drop::kOverLimit);
-  if (!Opening::pays(payload, payload_key, handshake_price_.bits(now)) || !handshakes_.take(now))
+  if (!Opening::pays(payload, Opening::puzzle(payload_key, mac), handshake_price_.bits(now)) ||
+      !handshakes_.take(now))
     return context_.drops.count(Drop::kRateLimited);
   handshake_price_.charge();
   const std::optional<Opening> opening = Opening::read(payload, payload_key, key_);

@@ -63,7 +63,7 @@ class PublicSessions {
     Instant due = kNever;
   };
 
-  void open(Instant now, const Payload& payload, const PayloadKey& payload_key);
+  void open(Instant now, const Payload& payload, const PayloadKey& payload_key, ByteView mac);
   void schedule(SessionId id, Client& client, Instant due);
   void read_requests(Instant now, SessionId id, Client& client);
 

@@ -141,6 +141,8 @@ std::string relay_rows(const json& status) {
   const bool authority = flag_field(status, "directory").value_or(false);
   std::string text = row(
       "Identity", join_present({text_field(status, "relay"), authority ? "directory authority" : ""}, ", "));
+  if (const auto caught_up = flag_field(status, "caught_up"))
+    text += row("Leases", *caught_up ? "up to date" : "still being copied from the other authorities");
   text += operating_rows(status);
   text += row("Attachments", count_text(status, "attachments"));
   text += row("Cells", named_counts(field(status, "cells"),

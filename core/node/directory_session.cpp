@@ -39,7 +39,8 @@ void DirectorySession::introduce(Instant now) {
   if (!tail) return;
   const unsigned attempt = session_.introductions();
   const unsigned bits = attempt == 0 ? 0 : std::min(kDearestDirectoryHandshake, 10 + 2 * attempt);
-  Puzzle puzzle{Opening::puzzle(tail->payload_key), bits, context_.random.u64()};
+  Puzzle puzzle{Opening::puzzle(tail->payload_key, ByteView{tail->header}.subspan(kMacOffset, kMacSize)),
+                bits, context_.random.u64()};
   session_.introduce(now, *tail, SessionId{puzzle.solve()});
 }
 

@@ -36,7 +36,8 @@ std::unique_ptr<DirectorySession> NetworkView::open_direct(Instant now, Uplink& 
                                                            const Authority& authority) {
   auto route = std::make_unique<ShortRoute>(
       uplink, uplink.attach(now, authority.identity, authority.addresses),
-      [this, authority](Instant at, WallTime time) { time_.on_greeting(at, authority, time); });
+      [this, authority](Instant at, WallTime time) { time_.on_greeting(at, authority, time); },
+      authority.identity.signing, [this, authority] { return descriptor_of(authority); });
   return std::make_unique<DirectorySession>(context_, std::move(route), authority);
 }
 

@@ -152,7 +152,7 @@ Sync::Sessions Overlay::open_sync(Instant now) {
     for (const Authority& authority : draw_authorities(network().witnesses())) {
       auto route = std::make_unique<ShortRoute>(
           uplink_, guard, [this](Instant at, WallTime time) { view_.start_clock(at, time); },
-          peer_of(authority));
+          authority.identity.signing, peer_of(authority));
       sessions.push_back(std::make_unique<DirectorySession>(context_, std::move(route), authority));
     }
   }

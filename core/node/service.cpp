@@ -44,7 +44,7 @@ Service::Service(Overlay& overlay, const IdentitySeed& seed, std::string_view na
 }
 
 bool Service::on_knock(Instant now, Arrival& arrival) {
-  if (!Opening::pays(arrival.payload, arrival.payload_key, arrival.price)) {
+  if (!Opening::pays(arrival.payload, Opening::puzzle(arrival.payload_key), arrival.price)) {
     overlay_.context().drops.count(Drop::kRateLimited);
     return false;
   }

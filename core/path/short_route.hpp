@@ -10,10 +10,10 @@ namespace spindrift {
 // at its far end or, if the attachment is to the authority itself, this node's own address.
 class ShortRoute final : public Route {
  public:
-  // Slots need the time, so `on_time` is told the attachment's as soon as it has one. `directory` is null if
-  // the attachment is to the authority.
+  // Slots need the time, so `on_time` is told the attachment's as soon as it has one. `directory` yields the
+  // authority's descriptor, as far as the node knows it.
   ShortRoute(Uplink& uplink, std::shared_ptr<Attachment> link, std::function<void(Instant, WallTime)> on_time,
-             PublicPeer directory = nullptr);
+             const VerifyKey& authority, PublicPeer directory);
 
   [[nodiscard]] Kind kind() const override { return Kind::kToPublic; }
   [[nodiscard]] bool ready() const override {
@@ -26,11 +26,13 @@ class ShortRoute final : public Route {
   Instant poll(Instant now) override;
 
  private:
+  [[nodiscard]] Descriptor::Ptr directory() const;
   std::optional<KeyedHops> hops(Instant now, Section section, Lifetime lifetime);
 
   Uplink& uplink_;
   std::shared_ptr<Attachment> link_;
   std::function<void(Instant, WallTime)> on_time_;
+  bool direct_;
   PublicPeer directory_;
   KeyRing keys_;
   Mailbox mailbox_;

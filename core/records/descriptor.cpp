@@ -43,7 +43,8 @@ Descriptor::Ptr Descriptor::parse(ByteView bytes) {
   }
   parsed.onion = {{in.array<32>(), in.array<32>()}, in.u8() != 0, read_time(in)};
   // What follows is for later versions.
-  if (!in.ok() || !verify(parsed.identity.signing, kDescriptorLabel, signed_part, whole.array<64>())) return nullptr;
+  if (!in.ok() || !verify(parsed.identity.signing, kDescriptorLabel, signed_part, whole.array<64>()))
+    return nullptr;
   parsed.id = relay_id_of(parsed.identity.signing);
   parsed.encoded = to_bytes(bytes);
   return std::make_shared<const Descriptor>(std::move(parsed));

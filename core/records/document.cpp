@@ -58,7 +58,8 @@ void Document::merge(const Document& other, std::span<const VerifyKey> keys) {
   const Bytes message = signed_part();
   for (const VerifyKey& key : keys) {
     const auto found = std::ranges::find(other.endorsements_, relay_id_of(key), &Endorsement::authority);
-    if (found != other.endorsements_.end() && verify(key, kDocumentLabel, message, found->signature)) put(*found);
+    if (found != other.endorsements_.end() && verify(key, kDocumentLabel, message, found->signature))
+      put(*found);
   }
 }
 
@@ -73,7 +74,8 @@ std::vector<VerifyKey> Document::signers(std::span<const VerifyKey> keys) const 
   std::vector<VerifyKey> found;
   for (const VerifyKey& key : keys) {
     const auto at = std::ranges::find(endorsements_, relay_id_of(key), &Endorsement::authority);
-    if (at != endorsements_.end() && verify(key, kDocumentLabel, message, at->signature)) found.push_back(key);
+    if (at != endorsements_.end() && verify(key, kDocumentLabel, message, at->signature))
+      found.push_back(key);
   }
   return found;
 }

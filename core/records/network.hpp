@@ -41,8 +41,11 @@ struct Network {
   std::uint32_t serial = 0;
 
   // For a while after an update, leases that the earlier authorities signed still count. Not encoded.
-  std::vector<VerifyKey> former_signers{};
-  WallTime former_until{};
+  struct Former {
+    std::vector<VerifyKey> signers;
+    WallTime until;
+  };
+  std::vector<Former> formers{};  // The last few.
 
   [[nodiscard]] Bytes encode() const;
   // Empty if the bytes are malformed, or describe a network with a flaw.

@@ -1,10 +1,13 @@
 #include "core/records/network_history.hpp"
 
+#include <algorithm>
+
 #include "core/records/fields.hpp"
 
 namespace spindrift {
 namespace {
 constexpr Duration kFormerSignersLast = 24h;
+constexpr std::size_t kMostFormers = 4;
 constexpr std::size_t kUpdatesAtOnce = 32;
 }  // namespace
 
@@ -29,9 +32,10 @@ Status NetworkHistory::apply(ByteView document) {
   if (next.serial != current_.serial + 1) return Status::kStale;
   if (!parsed->has_majority(current_.signers())) return Status::kBadSignature;
   if (updates_.size() == kMostUpdates) return Status::kFull;
-  const bool same_signers = next.signers() == current_.signers();
-  next.former_signers = same_signers ? current_.former_signers : current_.signers();
-  next.former_until = same_signers ? current_.former_until : update->proposed + kFormerSignersLast;
+  next.formers = current_.formers;
+  if (!std::ranges::is_permutation(next.signers(), current_.signers()))
+    next.formers.push_back({current_.signers(), update->proposed + kFormerSignersLast});
+  if (next.formers.size() > kMostFormers) next.formers.erase(next.formers.begin());
   current_ = std::move(next);
   updates_.push_back(to_bytes(document));
   return Status::kOk;

@@ -1,5 +1,7 @@
 #include "core/records/service_records.hpp"
 
+#include <algorithm>
+
 #include "core/records/fields.hpp"
 #include "core/records/names.hpp"
 
@@ -78,7 +80,9 @@ Digest Lease::puzzle(const Network& network) const {
 
 bool is_granted(const Document& document, const Network& network, WallTime now) {
   return document.has_majority(network.signers()) ||
-         (now < network.former_until && document.has_majority(network.former_signers));
+         std::ranges::any_of(network.formers, [&](const Network::Former& former) {
+           return now < former.until && document.has_majority(former.signers);
+         });
 }
 
 PublishedTail::Encoded PublishedTail::sign(const SigningKey& service) const {

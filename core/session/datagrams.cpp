@@ -12,7 +12,8 @@ constexpr std::size_t kMostBytesPerFlow = Datagrams::kMostBytesToSend / 2;
 }  // namespace
 
 Datagrams::Datagrams(Budget& budget)
-    : sending_{budget, kDatagramFloor, kMostBytesToSend}, receiving_{budget, kDatagramFloor, kMostBytesPartial} {}
+    : sending_{budget, kDatagramFloor, kMostBytesToSend},
+      receiving_{budget, kDatagramFloor, kMostBytesPartial} {}
 
 bool Datagrams::send(Instant now, FlowId flow, ByteView packet) {
   const std::size_t cost = packet.size() + kPieceOverhead;

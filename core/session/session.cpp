@@ -47,13 +47,13 @@ std::optional<Opening> Opening::read(const Payload& payload, const PayloadKey& p
   return Opening{prefix.session, handshake, std::move(*plaintext), resumes};
 }
 
-Digest Opening::puzzle(const PayloadKey& payload_key) {
-  return digest("spindrift v1 handshake puzzle", {payload_key.expose()});
+Digest Opening::puzzle(const PayloadKey& payload_key, ByteView deliver_mac) {
+  return digest("spindrift v1 handshake puzzle", {payload_key.expose(), deliver_mac});
 }
 
-bool Opening::pays(const Payload& payload, const PayloadKey& payload_key, unsigned bits) {
-  return bits == 0 || Puzzle::worth(puzzle(payload_key),
-                                    static_cast<std::uint64_t>(PacketPrefix::of(payload).session)) >= bits;
+bool Opening::pays(const Payload& payload, const Digest& puzzle, unsigned bits) {
+  return bits == 0 ||
+         Puzzle::worth(puzzle, static_cast<std::uint64_t>(PacketPrefix::of(payload).session)) >= bits;
 }
 
 Session::Session(Context& context, Carrier& carrier, const DhPublic& peer, PacketHandler on_packet,

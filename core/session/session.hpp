@@ -13,8 +13,11 @@ struct Opening {
   static std::optional<Opening> read(const Payload& payload, const PayloadKey& payload_key,
                                      const DhKeyPair& own, NoisePattern pattern = NoisePattern::kNK);
   // Under load a handshake has a price. The session id is its puzzle's solution, so it is checked first.
-  static Digest puzzle(const PayloadKey& payload_key);
-  static bool pays(const Payload& payload, const PayloadKey& payload_key, unsigned bits);
+  // Anyone can build many tails to a public role with one payload key, so there the slot's MAC counts too:
+  // the
+  // replay filter lets it through only once.
+  static Digest puzzle(const PayloadKey& payload_key, ByteView deliver_mac = {});
+  static bool pays(const Payload& payload, const Digest& puzzle, unsigned bits);
 
   SessionId session;
   Handshake handshake;

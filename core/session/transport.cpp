@@ -208,7 +208,7 @@ unsigned Transport::probes_affordable(unsigned most) const {
 }
 
 void Transport::estimate_need(Instant now) {
-  const std::size_t bytes = lanes_.unsent() + datagrams_.unsent() + streams_.unsent();
+  const std::size_t bytes = unsent();
   if (bytes > 0) last_data_ = now;
   const std::size_t waiting = (bytes + kDataPerCell - 1) / kDataPerCell + supply_.owed() / kTailsPerCell;
   const double cells = std::min(static_cast<double>(recovery_.in_flight() + waiting), congestion_.window());
@@ -219,17 +219,23 @@ void Transport::estimate_need(Instant now) {
   supply_.set_need(now, need, now - last_data_ < kActiveFor);
 }
 
+std::size_t Transport::unsent() const { return lanes_.unsent() + datagrams_.unsent() + streams_.unsent(); }
+
 bool Transport::has_data() const {
   return lanes_.has_pending() || datagrams_.has_pending() || streams_.has_pending();
 }
 
 bool Transport::may_send_data() const {
-  return has_data() && supply_.trusted() > (carrier_.kind() == Carrier::Kind::kAtPublic ? 0 : kReservedTails);
+  if (!has_data()) return false;
+  if (carrier_.kind() == Carrier::Kind::kAtPublic) return supply_.trusted() > 0;
+  // A short answer leaves room for tails beside it, so it serves as supply too.
+  return supply_.trusted() > kReservedTails || (supply_.trusted() > 1 && unsent() < kDataPerCell / 3);
 }
 
 // Not by doubtful tails: what they lost would count as on its way, and hold back the supply that can arrive.
 bool Transport::may_supply() const {
-  return supply_.owed() >= kTailsPerCell && supply_.trusted() > 0 && may_send_control();
+  // It leaves one for the answer that a local program is about to give, which would else wait a round trip.
+  return supply_.owed() >= kTailsPerCell && supply_.trusted() > 0 && supply_.available() > 2;
 }
 
 bool Transport::may_send_control() const {

@@ -67,6 +67,7 @@ class Transport final : Recovery::Listener {
   void notice_breakage(Instant now);
   [[nodiscard]] unsigned probes_affordable(unsigned most) const;
   void estimate_need(Instant now);
+  [[nodiscard]] std::size_t unsent() const;
   [[nodiscard]] bool has_data() const;
   [[nodiscard]] bool may_send_data() const;
   [[nodiscard]] bool may_supply() const;

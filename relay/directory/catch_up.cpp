@@ -8,6 +8,7 @@ namespace {
 constexpr Duration kUsualGap = 24h;
 // After an update the others are still signing, so a few passes follow closely.
 constexpr Duration kGapAfterUpdate = 5s;
+constexpr Duration kGapAfterMiss = 1h;
 // Each lease costs several signature checks, and this leaves most of the time for other work.
 constexpr Duration kPause = 200ms;
 constexpr Duration kAnswerTimeout = 10s;
@@ -19,8 +20,10 @@ constexpr std::size_t kMostLeasesAtOnce = 100;
 Instant CatchUp::poll() {
   const Instant now = office_.now;
   if (serial_ != office_.network().serial) {
-    pass_gap_ = office_.wall() < office_.network().former_until ? kGapAfterUpdate : kUsualGap;
+    const auto& formers = office_.network().formers;
+    pass_gap_ = !formers.empty() && office_.wall() < formers.back().until ? kGapAfterUpdate : kUsualGap;
     serial_ = office_.network().serial;
+    read_.clear();
     begin_pass();
   }
   if (peers_.empty() && now >= next_pass_) begin_pass();
@@ -34,11 +37,17 @@ Instant CatchUp::poll() {
   });
   next_question_ = now + (machines.empty() ? 1s : kAnswerTimeout);
   if (++tries_ > kMostTries) {
+    if (!read_.contains(peers_.back())) next_pass_ = std::min(next_pass_, now + kGapAfterMiss);
     next_peer();
   } else if (!machines.empty()) {
     ask(*machines[tries_ % machines.size()]);
   }
   return next_question_;
+}
+
+bool CatchUp::complete() const {
+  const Network& network = office_.network();
+  return serial_ == network.serial && storing_ == 0 && read_.size() + 1 == network.signers().size();
 }
 
 void CatchUp::begin_pass() {
@@ -71,8 +80,10 @@ void CatchUp::on_leases(const Reply& reply) {
   // There cannot be more leases than addresses, however long a liar would go on.
   const bool goes_on = reply.document > from_ && reply.document.size() < 256 &&
                        ++batches_ < office_.network().range_size() / kMostLeasesAtOnce;
-  if (!goes_on) return next_peer();
   from_ = reply.document;
+  if (goes_on) return;
+  read_.insert(peers_.back());
+  next_peer();
 }
 
 void CatchUp::next_peer() {

@@ -12,6 +12,8 @@ class CatchUp {
   CatchUp(Office& office, Leases& leases) : office_{office}, leases_{leases} {}
 
   Instant poll();
+  // Whether it has read all the others' leases since it started, and since the last update.
+  [[nodiscard]] bool complete() const;
 
  private:
   void begin_pass();
@@ -26,6 +28,7 @@ class CatchUp {
   Duration pass_gap_{};
 
   std::vector<VerifyKey> peers_;  // The authorities that this pass has yet to read.
+  std::set<VerifyKey> read_;
   Bytes from_;
   unsigned tries_ = 0;
   std::size_t batches_ = 0;

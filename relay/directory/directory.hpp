@@ -34,6 +34,11 @@ class Directory {
   [[nodiscard]] std::string_view problem() const;
 
   [[nodiscard]] Registrar& registrar() { return registrar_; }
+  // Whether it has copied the other authorities' leases. Empty at a front end that leaves this to another.
+  [[nodiscard]] std::optional<bool> caught_up() const {
+    return chair_.held() ? std::optional{catch_up_.complete()} : std::nullopt;
+  }
+
   [[nodiscard]] RelayRegistry& registry() { return registrar_.registry(); }
   [[nodiscard]] Leases& leases() { return leases_; }
 

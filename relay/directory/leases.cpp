@@ -174,7 +174,7 @@ void Leases::keep(const Lease& lease, const Document& granted, Ledger::Done done
       return {{.status = Status::kStale, .document = page.document}};
     Document merged = same ? *held : Document{DocumentKind::kLease, to_bytes(granted.body())};
     merged.merge(granted, office_.network().signers());
-    merged.merge(granted, office_.network().former_signers);
+    for (const Network::Former& former : office_.network().formers) merged.merge(granted, former.signers);
     const Bytes document = merged.sign(office_.key).encode();
     if (document == page.document) return {{.document = document}};
     return {{.document = document},

@@ -145,12 +145,20 @@ void Ledger::find_holders(const HolderRequest& request, Done done) {
                      [this, done = std::move(done)](Store::Entries holds) {
                        if (!holds) return done({Status::kStorageFailed});
                        Reply reply;
+                       std::vector<Bytes> keys;
                        for (const Store::Entry& entry : *holds) {
                          std::optional<Hold> hold = hold_in(entry);
-                         if (hold && !hold->evidence.empty())
-                           reply.items.push_back(std::move(hold->evidence));
+                         if (!hold || hold->stage == Hold::Stage::kVoted) continue;
+                         // What was granted while this authority stood alone has only its lease to show.
+                         if (hold->evidence.empty()) keys.push_back(lease_key(ipv6_of(hold->service)));
+                         if (!hold->evidence.empty()) reply.items.push_back(std::move(hold->evidence));
                        }
-                       done(reply);
+                       if (keys.empty()) return done(reply);
+                       office_.store.read(std::move(keys), [reply, done](Store::Entries leases) mutable {
+                         if (!leases) return done({Status::kStorageFailed});
+                         for (Store::Entry& entry : *leases) reply.items.push_back(std::move(entry.value));
+                         done(reply);
+                       });
                      });
 }
 

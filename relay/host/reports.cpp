@@ -88,10 +88,12 @@ json RelayHost::status() const {
   const ListedRelay* listing = node_.listing();
   const Forwarder::Counts cells = counts();
   const double cap = options_.forwarder.bits_per_second;
+  const auto caught_up = node_.directory() != nullptr ? node_.directory()->caught_up() : std::nullopt;
   return {{"state", state()},
           {"detail", problem()},
           {"network", node_.network().name},
           {"network_serial", node_.network().serial},
+          {"caught_up", caught_up ? json(*caught_up) : json()},
           {"relay", to_string(node_.id())},
           {"relays", forwarder != nullptr ? forwarder->relays().usable() : 0},
           {"directory", node_.is_authority()},

@@ -234,7 +234,10 @@ TEST(Authorities, AreAddedAndRetiredByUpdatesAndNamesSurvive) {
   EXPECT_EQ(founder.node->apply_update(update_to(next, pair, added).encode()), Status::kBadSignature);
   EXPECT_EQ(founder.node->apply_update(update_to(next, pair, std::array{&founder}).encode()), Status::kOk);
   founder.host.wake();
-  pair.world.run_for(30s);
+  pair.world.run_for(1ms);
+  const auto caught_up = [](const SimRelay* each) { return each->node->directory()->caught_up() == true; };
+  EXPECT_FALSE(caught_up(added[0]));
+  ASSERT_TRUE(pair.world.run_until([&] { return std::ranges::all_of(added, caught_up); }, 30s));
 
   next.serial = 2;
   next.authorities.erase(next.authorities.begin());

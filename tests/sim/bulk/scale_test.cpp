@@ -39,6 +39,7 @@ TEST(Scale, ASessionOutlivesTwoOnionKeyRotations) {
   for (Duration passed{}; passed < 130min; passed += 50s) {
     pair.world.run_for(50s);
     ASSERT_LT(pair.echo().value_or(1h), 1s) << seconds_of(passed);
+    ASSERT_EQ(pair.relays.authority.node->drops()[Drop::kBadMac], 0U) << "someone has used a retired key";
   }
   EXPECT_FALSE(pair.relays.relays.front().node->forwarder()->descriptor()->onion.continues(before->onion));
   EXPECT_EQ(pair.bob.service->visitors().begin()->first, 1U);

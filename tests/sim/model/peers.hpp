@@ -11,7 +11,7 @@ namespace spindrift::sim {
 class SimPeer : public Node {
  public:
   SimPeer(RelayNetwork& relays, const Profile& profile);
-~SimPeer() override { host.run(nullptr); }
+  ~SimPeer() override { host.run(nullptr); }
 
   void receive(Instant now, std::uint16_t port, const Endpoint& from, MutableBytes datagram) override;
   [[nodiscard]] bool connected() const {

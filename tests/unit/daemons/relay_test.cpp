@@ -236,8 +236,9 @@ TEST(NetworkUpdates, AreRefusedWithTheCause) {
   ChaChaRandom random{1};
   const Identity one{IdentitySeed::generate(random)};
   const Identity other{IdentitySeed::generate(random)};
-  const Network network{"lab",
-                        {{one.public_part(), {endpoint_at("10.1.0.1:1")}}, {other.public_part(), {endpoint_at("10.2.0.1:1")}}}};
+  const Network network{
+      "lab",
+      {{one.public_part(), {endpoint_at("10.1.0.1:1")}}, {other.public_part(), {endpoint_at("10.2.0.1:1")}}}};
   const auto refusal = [&](std::uint32_t serial, const char* name = "lab") {
     NetworkUpdate update{{}, network};
     update.network.serial = serial;

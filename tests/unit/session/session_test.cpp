@@ -101,12 +101,12 @@ TEST_F(Sessions, PayForOneTailWithTheirId) {
   const Tail tail = bob_node.tail(now);
   alice.introduce(now, tail, SessionId{Puzzle{Opening::puzzle(tail.payload_key), 12}.solve()});
   const Payload& payload = to_bob.sent.at(0).payload;
-  EXPECT_TRUE(Opening::pays(payload, tail.payload_key, 12));
+  EXPECT_TRUE(Opening::pays(payload, Opening::puzzle(tail.payload_key), 12));
   EXPECT_TRUE(Opening::read(payload, tail.payload_key, bob_key));
-  EXPECT_FALSE(Opening::pays(payload, tail.payload_key, Puzzle::kMostBits));
+  EXPECT_FALSE(Opening::pays(payload, Opening::puzzle(tail.payload_key), Puzzle::kMostBits));
   const Tail other = bob_node.tail(now);
-  EXPECT_FALSE(Opening::pays(payload, other.payload_key, 12));
-  EXPECT_TRUE(Opening::pays(payload, other.payload_key, 0));
+  EXPECT_FALSE(Opening::pays(payload, Opening::puzzle(other.payload_key), 12));
+  EXPECT_TRUE(Opening::pays(payload, Opening::puzzle(other.payload_key), 0));
 }
 
 TEST_F(Sessions, SurviveAForgedAnswer) {
