@@ -33,8 +33,8 @@ function(spindrift_unite target)
     get_filename_component(folder ${source} DIRECTORY)
     get_filename_component(folder "${folder}" ABSOLUTE)
     get_filename_component(group "${folder}" NAME)
-    # These choose their instruction sets file by file.
-    if(NOT source MATCHES "_kernels\\.cpp$")
+    # The first choose their instruction sets file by file. The kernel's headers clash with libc's in the second.
+    if(NOT source MATCHES "(_kernels|network_config_linux)\\.cpp$")
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
     endif()
   endforeach()

@@ -11,6 +11,7 @@ constexpr Duration kRenewInterval = 12h;
 constexpr Duration kRetryAfterRefusal = 1min;
 // For the authorities beyond the majority.
 constexpr Duration kStragglers = 2s;
+constexpr Duration kLongestAttempt = 30s;
 
 }  // namespace
 
@@ -58,6 +59,7 @@ Instant Claimer::poll_attempt(Instant now) {
     const std::optional<std::uint64_t> solution = attempt_->puzzle.work();
     if (!solution) return now + Puzzle::kPause;
     attempt_->solution = *solution;
+    attempt_->ends_at = now + kLongestAttempt;
     for (const auto& machines : rank_authorities(overlay_.network(), identity_.signing.public_key())) {
       attempt_->sessions.push_back(overlay_.open_directory(tree_, machines[failures_ % machines.size()]));
       if (failures_ + 1 < machines.size()) attempt_->sessions.back()->expect_prompt_answer(now);

@@ -88,10 +88,11 @@ void DirectorySession::read_replies(Instant now) {
 
 void DirectorySession::write_requests(Instant now) {
   Streams& streams = session_.transport().streams();
-  std::size_t open = 0;
+  auto open = static_cast<std::size_t>(
+      std::ranges::count_if(exchanges_, [](const Exchange& each) { return each.stream.has_value(); }));
   for (Exchange& exchange : exchanges_) {
-    if (++open > kMostOpenRequests) return;
     if (exchange.stream) continue;
+    if (++open > kMostOpenRequests) return;
     exchange.stream = streams.open();
     if (!exchange.stream) return;
     if (!streams.write(*exchange.stream, encode(exchange.compose(now, session_.binding())), true))

@@ -23,6 +23,8 @@ class DirectorySession {
   // `may_wait` is for a request that the directory holds until it has news.
   void ask(Instant now, Compose compose, OnReply on_reply, bool may_wait = false);
   void ask(Instant now, Request request, OnReply on_reply);
+  // Lets the latest request overtake those that wait for a stream.
+  void hurry_latest() { exchanges_.splice(exchanges_.begin(), exchanges_, std::prev(exchanges_.end())); }
   // For when another machine of the authority could be asked instead.
   void expect_prompt_answer(Instant now) { opens_by_ = now + 2500ms; }
   // Is shown every reply first.

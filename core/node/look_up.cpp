@@ -10,6 +10,8 @@ namespace {
 constexpr Duration kAnswerPatience = 1500ms;
 constexpr Duration kLongest = 30s;
 constexpr unsigned kMostPayments = 4;
+// A liar could go on naming prices, and keep the honest from being asked again.
+constexpr Duration kLongestPayment = 10s;
 
 }  // namespace
 
@@ -34,12 +36,19 @@ LookUp::LookUp(Instant now, Overlay& overlay, std::shared_ptr<Tree> tree, LookUp
 }
 
 bool LookUp::may_ask_more() const {
-  return best_ != Finding::kTails && !denied() &&
-         questions_.size() < (found() ? stocked_machines_ : machines_.size());
+  return !denied() && next_machine() < (found() ? stocked_machines_ : machines_.size());
+}
+
+// An authority that has given tails is asked no more, but the others are: they may have been a liar's.
+std::size_t LookUp::next_machine() const {
+  std::size_t index = asked_machines_;
+  while (index < machines_.size() && suppliers_.contains(machines_[index].signer())) ++index;
+  return index;
 }
 
 void LookUp::ask_next(Instant now) {
-  const Authority& machine = machines_[questions_.size()];
+  asked_machines_ = next_machine() + 1;
+  const Authority& machine = machines_[asked_machines_ - 1];
   ask(now, questions_.emplace_back(Question{overlay_.open_directory(tree_, machine)}), 0);
   next_question_ = now + kAnswerPatience;
 }
@@ -54,6 +63,10 @@ void LookUp::on_reply(Instant now, Question& question, const Reply& reply) {
   if (reply.status == Status::kNotFound) deniers_.insert(authority.signer());
   const Finding finding = reply.status == Status::kOk ? examine_(now, authority, reply) : Finding::kNothing;
   best_ = std::max(best_, finding);
+  if (finding == Finding::kTails) suppliers_.insert(authority.signer());
+  if (finding != Finding::kNothing)
+    pays_until_ =
+        std::min(pays_until_, now + (finding == Finding::kTails ? kLongestPayment / 3 : kLongestPayment));
   if (finding == Finding::kLease && reply.price > 0 && ++question.payments <= kMostPayments) {
     // A little more, since the price may rise meanwhile.
     question.puzzle.emplace(look_up_puzzle(question.session->binding()), reply.price + 1U);
@@ -90,10 +103,9 @@ Instant LookUp::poll(Instant now) {
     return now;
   }
   const auto paying = [](const Question& question) { return !question.settled && question.payments > 0; };
-  const bool worth_waiting = best_ != Finding::kTails && std::ranges::any_of(questions_, paying);
-  over_ = all_settled || denied() || (now >= ends_at_ && !worth_waiting);
-  if (!over_)
-    return std::min({next, ends_at_ > now ? ends_at_ : kNever, may_ask_more() ? next_question_ : kNever});
+  const Instant end = std::ranges::any_of(questions_, paying) ? pays_until_ : ends_at_;
+  over_ = all_settled || denied() || now >= end;
+  if (!over_) return std::min({next, end, may_ask_more() ? next_question_ : kNever});
   for (const Question& question : questions_) question.session->close(now);
   if (!found() && !denied()) overlay_.on_directory_failure(now);
   return kNever;

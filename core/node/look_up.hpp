@@ -41,6 +41,7 @@ class LookUp {
   Instant poll(Instant now, Question& question);
   void on_reply(Instant now, Question& question, const Reply& reply);
   [[nodiscard]] bool may_ask_more() const;
+  [[nodiscard]] std::size_t next_machine() const;
 
   Overlay& overlay_;
   std::shared_ptr<Tree> tree_;
@@ -48,12 +49,15 @@ class LookUp {
   Examine examine_;
   std::vector<Authority> machines_;
   std::size_t stocked_machines_ = 0;  // Only the first so many can have tails.
+  std::size_t asked_machines_ = 0;
   std::size_t needed_deniers_;
   std::list<Question> questions_;
   std::set<VerifyKey> deniers_;
+  std::set<VerifyKey> suppliers_;
   Finding best_ = Finding::kNothing;
   Instant next_question_;
   Instant ends_at_;
+  Instant pays_until_ = kNever;
   bool over_ = false;
 };
 

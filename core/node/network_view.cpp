@@ -68,7 +68,7 @@ RelaysRequest NetworkView::request(Instant now, WallTime since) const {
 bool NetworkView::apply(Instant now, const Reply& reply) {
   if (reply.status != Status::kOk) return false;
   const WallTime wall = context_.clock.at(now);
-  // Each stops at the first bad record, so that a reply cannot cost thousands of failed checks.
+  // A reply must not cost many more signature checks than there are relays.
   const auto take_update = [&](const Bytes& update) {
     const Status status = history_.apply(update);
     return status == Status::kOk || status == Status::kStale;
@@ -76,6 +76,7 @@ bool NetworkView::apply(Instant now, const Reply& reply) {
   const bool sound =
       std::ranges::all_of(reply.updates, take_update) &&
       (reply.document.empty() || catalogue_.take_list(wall, reply.document, network())) &&
+      reply.items.size() <= 2 * catalogue_.list().relays.size() + kMostAuthorities &&
       std::ranges::all_of(reply.items, [&](const Bytes& item) { return catalogue_.take_item(item); });
   if (!sound) context_.drops.count(Drop::kBadRecord);
   if (kind_ != Kind::kClient) return sound;

@@ -181,7 +181,11 @@ void Overlay::end_sync(Instant now, bool succeeded) {
   if (succeeded) stuck_since_ = kNever;
   if (!succeeded && !dead) sync_tree_ = tree;
   // A network that is still being founded changes by the second.
-  const Duration usual = view_.relays()->usable() < Tree::kOuters / 2 ? Duration{10s} : kSyncInterval;
+  // In a large one, each round fetches some changes a second time, so there are fewer rounds.
+  const std::size_t relays = view_.relays()->usable();
+  const Duration usual = relays < Tree::kOuters / 2 ? Duration{10s}
+                                                    : std::clamp<Duration>(60ms * static_cast<int>(relays),
+                                                                           kSyncInterval, 2 * kSyncInterval);
   const Duration gap = succeeded ? usual : std::min<Duration>(sync_failures_ * 500ms, 10s);
   next_sync_ = now + context_.random.between(gap / 2, gap * 3 / 2);
 }

@@ -130,7 +130,7 @@ LookUp::Finding Resolver::examine(Instant now, const Subject& subject, const Aut
   LookUp::Finding finding = LookUp::Finding::kLease;
   for (const Bytes& item : std::span{reply.items}.first(std::min(reply.items.size(), kTailsPerLookUp))) {
     const auto tail = PublishedTail::verify(Reader{item}.array<PublishedTail::kSize>(), service);
-    if (!tail) continue;
+    if (!tail || !tail->tail.lasts(context.clock.at(now), kLeastTailLife)) continue;
     known.tails.push_back({*tail, now, source.signer()});
     known.had_tails = true;
     finding = LookUp::Finding::kTails;

@@ -23,18 +23,22 @@ class Sync {
  private:
   struct Source {
     std::unique_ptr<DirectorySession> session;
-    bool asked_for_all = false;
+    unsigned tries = 0;
+    bool answering = false;
   };
 
   Instant poll_sessions(Instant now);
   void choose_next(Instant now);
-  void ask_for_all(Instant now, Source& source, WallTime since);
-  [[nodiscard]] bool waiting() const { return asking_ != nullptr && !asking_->session->failed(); }
+  void ask_for_all(Instant now, Source& source);
+  void ask_for_missing(Instant now);
+  [[nodiscard]] bool may_try(const Source& source) const;
 
   Context& context_;
   NetworkView& view_;
   std::vector<Source> sources_;
-  Source* asking_ = nullptr;
+  WallTime since_;
+  unsigned most_tries_;
+  Instant next_source_at_ = kLongAgo;
   Instant keeps_order_until_;
   Instant ends_at_ = kNever;
 };

@@ -20,6 +20,7 @@ class Catalogue {
   static bool is_overdue(WallTime now, const Descriptor& descriptor);
   // The listed relays whose descriptors are missing or overdue.
   [[nodiscard]] std::vector<RelayId> wanted(WallTime now) const;
+  void forget_doubts() { doubted_.clear(); }
   // Whether nearly all of the list's weight can be used. One who withholds descriptors would otherwise choose
   // a client's relays for it.
   [[nodiscard]] bool nearly_complete(WallTime now) const;

@@ -160,7 +160,9 @@ void Agreement::collect_signatures(Period& period) {
 void Agreement::broadcast(const Document& document) {
   const VoteRequest request{document.encode()};
   for (Contact* peer : office_.peers()) {
-    if (peer->accepted()) peer->session().ask(office_.now, request, [](Instant, const Reply&) {});
+    if (!peer->accepted()) continue;
+    peer->session().ask(office_.now, request, [](Instant, const Reply&) {});
+    peer->session().hurry_latest();
   }
 }
 

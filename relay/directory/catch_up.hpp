@@ -16,25 +16,27 @@ class CatchUp {
   [[nodiscard]] bool complete() const;
 
  private:
-  void begin_pass();
-  void ask(Contact& peer);
-  void on_leases(const Reply& reply);
-  void next_peer();
+  // Each authority is read on its own, so that one which never comes to an end holds up no other.
+  struct Reading {
+    Duration gap;  // Before the next pass.
+    Bytes from{};
+    std::optional<Bytes> next{};  // Once a page has come: where to go on from, or empty at the end.
+    std::size_t storing = 0;
+    bool failed = false;
+    bool complete = false;
+    std::uint64_t question = 0;
+    Instant due = kLongAgo;
+  };
+  using ReadingPtr = std::shared_ptr<Reading>;
+
+  void turn_page(Reading& reading) const;
+  void ask(const VerifyKey& authority, const ReadingPtr& reading);
+  void store(const ReadingPtr& reading, const Reply& page);
 
   Office& office_;
   Leases& leases_;
   std::optional<std::uint32_t> serial_;
-  Instant next_pass_ = kLongAgo;
-  Duration pass_gap_{};
-
-  std::vector<VerifyKey> peers_;  // The authorities that this pass has yet to read.
-  std::set<VerifyKey> read_;
-  Bytes from_;
-  unsigned tries_ = 0;
-  std::size_t batches_ = 0;
-  std::size_t storing_ = 0;
-  std::uint64_t question_ = 0;
-  Instant next_question_ = kLongAgo;
+  std::map<VerifyKey, ReadingPtr> readings_;
 };
 
 }  // namespace spindrift

@@ -14,6 +14,8 @@ constexpr Duration kLockLife = 15s;
 constexpr Duration kCheckTimeout = 3s;
 constexpr Price::Terms kClaimPrice{.per_second = 200, .free_burst = 1000, .per_bit = 50};
 
+bool outlasts_usual(const Lease& lease, WallTime now) { return lease.expires > now + Lease::kLife + 1h; }
+
 bool is_at_least(const std::optional<Hold>& hold, const Lease& terms, Stage stage) {
   return hold && hold->service == terms.claim.identity.signing && hold->stage >= stage;
 }
@@ -46,7 +48,7 @@ void Leases::claim(const Lease& terms, const Document& papers, std::uint64_t sol
   }
   // Bytes that this version would not sign, or a lease of more than the usual life.
   if (!std::ranges::equal(papers.body(), terms.to_document().body())) return done({Status::kMalformed});
-  if (terms.expires > office_.wall() + Lease::kLife + 1h) return done({Status::kStale});
+  if (outlasts_usual(terms, office_.wall())) return done({Status::kStale});
   const unsigned paid = Puzzle::worth(terms.puzzle(network), solution);
   if (paid < network.puzzle_bits)
     return done({.status = Status::kBadPuzzle, .price = static_cast<std::uint8_t>(network.puzzle_bits)});
@@ -55,7 +57,7 @@ void Leases::claim(const Lease& terms, const Document& papers, std::uint64_t sol
   Document votes = terms.to_document(DocumentKind::kLeaseVote);
   votes.merge(papers, network.signers());
   const bool elected = votes.has_majority(network.signers());
-  if (elected && checks_.size() >= kMostChecks) return done({Status::kBusy});
+
   const Bytes evidence = elected ? votes.encode() : Bytes{};
   ledger_.update(
       terms,
@@ -93,7 +95,8 @@ Ledger::Change Leases::consider(const Lease& terms, const Bytes& votes, unsigned
     return {{}, Hold{key, Stage::kLocked, office_.wall() + kLockLife, votes}};
   if (const unsigned price = price_.bits(office_.now); paid < price && !renews)
     return {{.status = Status::kBadPuzzle, .price = static_cast<std::uint8_t>(price)}};
-  price_.charge();
+  // Once, or one solution could be sent again and again to raise the price for everyone.
+  if (!holds_both(page, terms, Stage::kVoted)) price_.charge();
   if (office_.network().signers().size() == 1) return sign(terms, {});
   return {{.items = {terms.to_document(DocumentKind::kLeaseVote).sign(office_.key).encode()}},
           Hold{key, Stage::kVoted, office_.wall() + kVoteLife}};
@@ -110,6 +113,10 @@ Ledger::Change Leases::sign(const Lease& terms, const Bytes& votes) const {
 }
 
 void Leases::check_with_peers(const Lease& terms, const Bytes& votes, Ledger::Done done) {
+  const auto same_key = [&](const auto& entry) {
+    return entry.second.terms.claim.identity == terms.claim.identity;
+  };
+  if (checks_.size() >= kMostChecks || std::ranges::any_of(checks_, same_key)) return done({Status::kBusy});
   const std::uint64_t number = next_check_++;
   checks_.emplace(number, Check{terms, votes, std::move(done), office_.now + kCheckTimeout});
   for (Contact* peer : office_.peers()) {
@@ -144,7 +151,8 @@ Instant Leases::poll() {
   const std::size_t others = office_.network().signers().size() - 1;
   for (auto at = checks_.begin(); at != checks_.end();) {
     const Check& check = at->second;
-    if (check.rival == Status::kOk && check.answered.size() < others && office_.now < check.until) {
+    // Even if a rival is known: its place is what bounds the questions that wait on the links.
+    if (check.answered.size() < others && office_.now < check.until) {
       ++at;
     } else {
       conclude(checks_.extract(at++).mapped());
@@ -165,6 +173,7 @@ void Leases::conclude(const Check& check) {
 }
 
 void Leases::keep(const Lease& lease, const Document& granted, Ledger::Done done) {
+  if (outlasts_usual(lease, office_.wall())) return done({Status::kStale});
   const auto decide = [this, lease, granted](const Ledger::Page& page) -> Ledger::Change {
     if (const Status status = obstacle(page, lease, Stage::kGranted); status != Status::kOk)
       return {{status}};

@@ -13,7 +13,8 @@ namespace spindrift {
 // other's lock. Only a majority's votes count as a rival, so a liar cannot invent one.
 class Leases {
  public:
-  static constexpr std::size_t kMostChecks = 128;
+  // Few enough that all their questions cross a slow link before the first times out.
+  static constexpr std::size_t kMostChecks = 48;
 
   explicit Leases(Office& office);
 

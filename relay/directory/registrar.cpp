@@ -27,8 +27,13 @@ void Registrar::admit(const RelayRegistry::Record& declared, std::function<void(
     add(declared, false);
     return done(Status::kOk);
   }
+  // Anyone can keep the places for newcomers full, and that must not cost a listed relay its retest.
+  const RelayRegistry::Record* known = registry_.find(identity);
+  const bool retest = known != nullptr && known->present &&
+                      known->descriptor->addresses.front() == descriptor.addresses.front();
   // One attachment at a time to a key, so that an answer can only vouch for the address that was asked about.
-  if (tests_.size() >= kMostTests || is_testing(identity) || (meter_ && meter_->relay() == identity))
+  if ((!retest && tests_.size() >= kMostTests) || is_testing(identity) ||
+      (meter_ && meter_->relay() == identity))
     return done(Status::kBusy);
   uplink_.poll(office_.now);  // Lets go of any that is left from an earlier test.
   tests_.push_back({declared, std::move(done), office_.now + kTestTimeout,

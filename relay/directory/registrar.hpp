@@ -9,7 +9,7 @@ namespace spindrift {
 // Fills the registry: it tests the relays that register, measures them, and keeps their records in the store.
 class Registrar {
  public:
-  static constexpr std::size_t kMostTests = 256;
+  static constexpr std::size_t kMostTests = 256;  // Besides one for each listed relay.
 
   Registrar(Office& office, Uplink& uplink) : office_{office}, uplink_{uplink}, registry_{office.network()} {}
 
