@@ -81,16 +81,53 @@ Outcome status(const CliInvocation& invocation, std::ostream& err) {
   }
 }
 
-Outcome reload(const CliInvocation& invocation) {
-  Outcome outcome{ask(invocation, Daemon::kClientElseRelay, "reload"), "", "Reloaded.\n"};
-  for (const json& key : list_field(outcome.result, "needs_restart"))
-    outcome.advice +=
-        fmt::format("The change of `{}` waits until the daemon is restarted.\n", text_value(key));
+bool is_running(const CliInvocation& invocation, Daemon daemon) {
+  try {
+    ask(invocation, daemon, "status");
+    return true;
+  } catch (const ControlFailure& failure) {
+    return failure.kind() != Kind::kNotRunning;
+  }
+}
+
+void reload_one(const CliInvocation& invocation, Daemon daemon, std::string_view name, Outcome& outcome) {
+  const json result = ask(invocation, daemon, "reload");
+  outcome.advice += fmt::format("Reloaded {}.\n", name);
+  for (const json& key : list_field(result, "needs_restart")) {
+    outcome.result["needs_restart"].push_back(key);
+    outcome.advice += fmt::format("The change of `{}` waits until it is restarted.\n", text_value(key));
+  }
+}
+
+// One daemon's refusal does not hold the other back.
+Outcome reload(const CliInvocation& invocation, std::ostream& err) {
+  Outcome outcome{{{"needs_restart", json::array()}}};
+  std::optional<Kind> failed;
+  std::string causes;
+  for (const auto& [daemon, name] :
+       {std::pair{Daemon::kClient, "spindriftd"}, std::pair{Daemon::kRelay, "spindrift-relay"}}) {
+    try {
+      if (invocation.socket.empty()) reload_one(invocation, daemon, name, outcome);
+    } catch (const ControlFailure& failure) {
+      if (failure.kind() == Kind::kNotRunning) continue;
+      causes += fmt::format("{}{} was not reloaded. {}", failed ? "\n" : "", name, failure.what());
+      failed = failure.kind();
+    }
+  }
+  if (failed) {
+    err << outcome.advice;
+    throw ControlFailure{*failed, causes};
+  }
+  // The socket was given, or else this says which daemon is down.
+  if (outcome.advice.empty()) reload_one(invocation, Daemon::kClientElseRelay, "the daemon", outcome);
   return outcome;
 }
 
-Outcome switch_relay(const CliInvocation& invocation) {
+Outcome switch_relay(const CliInvocation& invocation, std::ostream& err) {
   const bool on = invocation.command == CliCommand::kRelayOn;
+  if (!on && invocation.socket.empty() && is_running(invocation, Daemon::kRelay))
+    err << "This is only for a client's own relay. spindrift-relay runs here, and relays until you stop "
+           "it.\n";
   Outcome outcome{ask(invocation, Daemon::kClient, "relay_switch", {{"on", on}})};
   outcome.advice = on ? fmt::format(
                             "The relay is on, and this machine's address becomes public. Open UDP port {}, "
@@ -114,10 +151,10 @@ Outcome outcome_of(const CliInvocation& invocation, std::ostream& err) {
       return {paths, render_paths(paths)};
     }
     case CliCommand::kReload:
-      return reload(invocation);
+      return reload(invocation, err);
     case CliCommand::kRelayOn:
     case CliCommand::kRelayOff:
-      return switch_relay(invocation);
+      return switch_relay(invocation, err);
     default:
       return versions(invocation, err);
   }

@@ -135,7 +135,7 @@ class CommandLine {
     add_waiting(command(app_, "status", CliCommand::kStatus, "Show the daemon's state and counters"));
     command(app_, "paths", CliCommand::kPaths,
             "Draw the relays that a client's cells cross (operators only)");
-    command(app_, "reload", CliCommand::kReload, "Have the daemon read its config again");
+    command(app_, "reload", CliCommand::kReload, "Have each running daemon read its config again");
     command(app_, "client-key", CliCommand::kClientKey,
             "Show the key by which a private service can admit this client",
             {{"NAME", "The service's .anon name"}});
@@ -210,8 +210,9 @@ class CommandLine {
         .add_flag("--delete-key", choices.delete_key, "Delete its key too, and so lose the name");
     command(service, "backup", CliCommand::kServiceBackup, "Save a service's key and settings",
             {kService, {"FILE", "The file to write, or -"}});
-    command(service, "restore", CliCommand::kServiceRestore, "Publish a service from its backup",
-            {{"FILE", "The backup, or -"}});
+    CLI::App& restore = command(service, "restore", CliCommand::kServiceRestore,
+                                "Publish a service from its backup", {{"FILE", "The backup, or -"}});
+    option(restore, "--label", "LABEL", choices.label, "Another label for an unnamed service");
     command(service, "allow", CliCommand::kServiceAllow, "Admit a client, and from then on only named ones",
             {kService, kLabel, {"KEY", "What `spindrift client-key` printed there"}});
     command(service, "deny", CliCommand::kServiceDeny, "Stop admitting a client, and end its sessions",

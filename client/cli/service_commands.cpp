@@ -43,6 +43,17 @@ Outcome change(const CliInvocation& invocation, const std::string& command, cons
           flag_field(result, "changed").value_or(true) ? "" : "It was so already; nothing changed.\n"};
 }
 
+Outcome change_clients(const CliInvocation& invocation, const std::string& command, const json& arguments) {
+  Outcome outcome = change(invocation, command, arguments);
+  if (flag_field(outcome.result, "changed").value_or(true)) {
+    outcome.advice += fmt::format(
+        "An earlier backup is now stale: restoring it would undo this. Make a new one:\n"
+        "  spindrift service backup {} FILE\n",
+        text_field(field(outcome.result, "service"), "id"));
+  }
+  return outcome;
+}
+
 Outcome add(const CliInvocation& invocation) {
   const ServiceChoices& choices = invocation.service;
   std::vector<std::string> ports = invocation.words;
@@ -99,7 +110,9 @@ Outcome restore(const CliInvocation& invocation) {
   // Only the token is sent, whatever an editor has made of the file.
   const std::string backup =
       to_token(TokenKind::kBackup, from_token(TokenKind::kBackup, read_text(invocation.words.at(0))));
-  Outcome outcome = change(invocation, "service_restore", {{"backup", backup}});
+  json request{{"backup", backup}};
+  if (!invocation.service.label.empty()) request["label"] = invocation.service.label;
+  Outcome outcome = change(invocation, "service_restore", request);
   outcome.advice += "Remove the service from any other machine that still runs it.\n";
   return outcome;
 }
@@ -140,10 +153,10 @@ std::optional<Outcome> run_service_command(const CliInvocation& invocation) {
     case CliCommand::kServiceRestore:
       return restore(invocation);
     case CliCommand::kServiceAllow:
-      return change(invocation, "service_allow",
-                    {{"service", words.at(0)}, {"label", words.at(1)}, {"key", words.at(2)}});
+      return change_clients(invocation, "service_allow",
+                            {{"service", words.at(0)}, {"label", words.at(1)}, {"key", words.at(2)}});
     case CliCommand::kServiceDeny:
-      return change(invocation, "service_deny", {{"service", words.at(0)}, {"label", words.at(1)}});
+      return change_clients(invocation, "service_deny", {{"service", words.at(0)}, {"label", words.at(1)}});
     case CliCommand::kClientKey:
       return client_key(invocation);
     case CliCommand::kForget:

@@ -89,19 +89,35 @@ std::vector<ServiceConfig> LiveSettings::merged(const ClientConfig& config,
   return all;
 }
 
-void LiveSettings::apply(const ClientConfig& config, const StoredSettings& stored, bool save) {
+void LiveSettings::apply(const ClientConfig& config, StoredSettings stored, bool by_command) {
+  // Left in place, it would keep a relay running after the config that limits it is deleted.
+  const bool is_redundant = stored.relay == config.relay.value_or(false);
+  if (is_redundant) stored.relay.reset();
   Services::Plan plan = services_.prepare(merged(config, stored));
   const bool relays = wants_relay(config, stored);
-  std::unique_ptr<RelayHost> new_relay =
-      relays ? relay_.prepare(config.relay_settings, tunnel_.overlay().view().history()) : nullptr;
-  if (save) stored.save(stored_file_);
+  std::unique_ptr<RelayHost> new_relay;
+  std::string relay_failure;
+  try {
+    if (relays) new_relay = relay_.prepare(config.relay_settings, tunnel_.overlay().view().history());
+  } catch (const UserError& error) {
+    // Only a running daemon can be told `relay off`, so an earlier `relay on` must not keep it from starting.
+    const bool was_switched_on = stored.relay && (!by_command || stored_.relay);
+    if (!was_switched_on || relay_.host() != nullptr) throw;
+    relay_failure = fmt::format(
+        "The relay could not start: {}. Then run `spindrift relay on`, or give it up with `spindrift relay "
+        "off`.",
+        error.what());
+  }
+  if (by_command || is_redundant) stored.save(stored_file_);
 
   const Instant now = monotonic_now();
   services_.commit(now, std::move(plan));
   if (new_relay) relay_.start(std::move(new_relay), tunnel_);
   if (!relays) relay_.leave(now);
   config_ = config;
-  stored_ = stored;
+  stored_ = std::move(stored);
+  if (!relay_failure.empty() && relay_failure != relay_failure_) log_warning(relay_failure);
+  relay_failure_ = std::move(relay_failure);
 }
 
 std::vector<std::string> LiveSettings::needs_restart() const {
@@ -125,6 +141,7 @@ std::vector<std::string> LiveSettings::warnings() const {
   std::vector<std::string> warnings;
   if (!reload_failure_.empty())
     warnings.push_back("The last reload failed, so the old config stays: " + reload_failure_);
+  if (!relay_failure_.empty()) warnings.push_back(relay_failure_);
   if (const std::vector<std::string> keys = needs_restart(); !keys.empty())
     warnings.push_back(fmt::format("Restart spindriftd to apply: {}.", fmt::join(keys, ", ")));
   if (stored_.relay && config_.relay && stored_.relay != config_.relay) {

@@ -22,12 +22,14 @@ class LiveSettings {
   [[nodiscard]] const std::filesystem::path& config_file() const { return config_file_; }
   [[nodiscard]] const ClientConfig& config() const { return config_; }
   [[nodiscard]] const StoredSettings& stored() const { return stored_; }
+  // Why an earlier `relay on` is not in force; empty if it is, or there was none.
+  [[nodiscard]] const std::string& relay_failure() const { return relay_failure_; }
   // The config keys whose new values are not yet in use.
   [[nodiscard]] std::vector<std::string> needs_restart() const;
   [[nodiscard]] std::vector<std::string> warnings() const;
 
  private:
-  void apply(const ClientConfig& config, const StoredSettings& stored, bool save);
+  void apply(const ClientConfig& config, StoredSettings stored, bool by_command);
   [[nodiscard]] std::vector<ServiceConfig> merged(const ClientConfig& config,
                                                   const StoredSettings& stored) const;
   void check_keys_remain(const StoredSettings& stored) const;
@@ -41,6 +43,7 @@ class LiveSettings {
   ClientConfig config_;
   StoredSettings stored_;
   std::string reload_failure_;
+  std::string relay_failure_;
 };
 
 }  // namespace spindrift

@@ -81,6 +81,7 @@ ServiceConfig requested_service(const json& body) {
   }
   service.ports.ping = body.value("ping", false);
   service.check_lets_something_in();
+  service.check_targets_are_ordinary();
   return service;
 }
 
@@ -88,6 +89,10 @@ json add_service(const ClientParts& parts, const json& body) {
   ServiceConfig service = requested_service(body);
   const Services::Running* before = parts.services.find(service.id());
   // Who may come in changes only if the request says so.
+  if (before == nullptr && !body.contains("private") && find_key(parts.services.key_file(service.id()))) {
+    throw UserError{fmt::format(
+        "{} has a key from before, and may have been private; add --private or --public", service.id())};
+  }
   service.is_private = body.value("private", before != nullptr && before->config.is_private);
   if (before != nullptr && service.is_private) service.clients = before->config.clients;
   if (before != nullptr && before->config != service && !body.value("replace", false) &&
@@ -141,10 +146,20 @@ json back_up_service(const ClientParts& parts, const json& body) {
 }
 
 json restore_service(const ClientParts& parts, const json& body) {
-  const ServiceBackup backup = ServiceBackup::parse(text_in(body, "backup"));
+  ServiceBackup backup = ServiceBackup::parse(text_in(body, "backup"));
+  if (body.contains("label")) backup.service.set_label(text_in(body, "label"));
+  backup.service.check_targets_are_ordinary();
   const std::string& id = backup.service.id();
+  const Services::Running* twin =
+      parts.services.find(key_name_of(Identity{backup.seed}.signing.public_key()));
+  if (twin != nullptr && twin->config.id() != id)
+    throw UserError{fmt::format("this service is already here, as {}; remove that first", twin->config.id())};
   const std::filesystem::path key_file = parts.services.key_file(id);
   if (!create_key(key_file, backup.seed) && !load_key(key_file).equals(backup.seed)) {
+    if (backup.service.name.empty()) {
+      throw UserError{fmt::format(
+          "another service's key has the label {} here; restore this one with --label and a new label", id)};
+    }
     throw UserError{
         fmt::format("this machine has another key for {0}; to give that one up, run `spindrift "
                     "service remove {0} --delete-key`, then restore again",
@@ -209,6 +224,7 @@ json switch_relay(const ClientParts& parts, const json& body) {
   StoredSettings stored = parts.settings.stored();
   stored.relay = on == parts.settings.config().relay.value_or(false) ? std::nullopt : std::optional{on};
   parts.settings.change(stored);
+  if (!parts.settings.relay_failure().empty()) throw UserError{parts.settings.relay_failure()};
   return {{"on", on},
           {"port", parts.settings.config().relay_settings.port},
           {"warnings", parts.settings.warnings()}};

@@ -75,10 +75,11 @@ void set_from(const YamlNode& node, ServiceConfig& service, void (ServiceConfig:
 void read_clients(const YamlNode& node, ServiceConfig& service) {
   // A list that has been emptied must not open the service to everyone.
   service.is_private = node.has("clients");
-  if (const auto flag = node.optional("private")) {
-    if (service.is_private && !flag->boolean())
-      flag->refuse("a service with `clients` is private; remove that list, or this line");
-    service.is_private = flag->boolean();
+  if (node.has("private")) {
+    const YamlNode flag = node.required("private");
+    if (service.is_private && !flag.boolean())
+      flag.refuse("a service with `clients` is private; remove that list, or this line");
+    service.is_private = flag.boolean();
   }
   const std::optional<YamlNode> clients = node.optional("clients");
   for (const YamlNode& client : clients ? clients->items() : std::vector<YamlNode>{}) {
@@ -150,6 +151,19 @@ void ServiceConfig::allow(std::string_view client_label, std::string_view key_to
 
 void ServiceConfig::check_lets_something_in() const {
   if (ports == PortPolicy{}) throw UserError{"this service lets nothing in; list its ports, such as 80"};
+}
+
+void ServiceConfig::check_targets_are_ordinary() const {
+  for (const char* range : {"169.254.0.0/16", "224.0.0.0/4", "255.255.255.255/32", "fe80::/10", "ff00::/8"}) {
+    const IpPrefix special = IpPrefix::parse(range).value();
+    for (const auto& [port, target] : targets) {
+      if (!special.contains(target.address)) continue;
+      throw UserError{
+          fmt::format("{} is a link-local, multicast or broadcast address; give the server's own address, or "
+                      "list the service in the config file",
+                      target.address.to_string())};
+    }
+  }
 }
 
 std::vector<std::string> ServiceConfig::port_texts() const {

@@ -31,6 +31,8 @@ struct ServiceConfig {
   // Makes the service private.
   void allow(std::string_view client_label, std::string_view key_token);
   void check_lets_something_in() const;
+  // For what comes by command: a link-local address can be where a cloud gives out the machine's secrets.
+  void check_targets_are_ordinary() const;
 
   // Also names its key file.
   [[nodiscard]] const std::string& id() const { return name.empty() ? label : name; }

@@ -15,7 +15,7 @@ namespace spindrift {
 Services::Plan Services::prepare(const std::vector<ServiceConfig>& wanted) {
   Plan plan;
   for (const ServiceConfig& config : wanted) {
-    const IdentitySeed seed = load_or_create_key(key_file(config.id()), random_);
+    const IdentitySeed seed = seed_for(config.id());
     Running service{config, seed, Identity{seed}.signing.public_key()};
     if (const auto twin = std::ranges::find(plan, service.key, &Running::key); twin != plan.end()) {
       throw UserError{fmt::format("{} and {} have the same key, and a key holds one name; remove one of them",
@@ -25,6 +25,20 @@ Services::Plan Services::prepare(const std::vector<ServiceConfig>& wanted) {
     plan.push_back(std::move(service));
   }
   return plan;
+}
+
+IdentitySeed Services::seed_for(const std::string& id) {
+  const std::filesystem::path file = key_file(id);
+  if (std::optional<IdentitySeed> seed = find_key(file)) return *std::move(seed);
+  if (find(id) != nullptr) {
+    throw UserError{
+        fmt::format("{} is missing; put it back, or write it again from the running daemon: `spindrift "
+                    "service backup {} - | spindrift service restore -`",
+                    file.string(), id)};
+  }
+  IdentitySeed seed = load_or_create_key(file, random_);
+  log_info("made a new key for a service");
+  return seed;
 }
 
 std::shared_ptr<PortProxy> Services::proxy_for(const Running& service, const PublishedPort& port) {

@@ -40,6 +40,8 @@ class Services {
   }
 
  private:
+  // A running service whose key has gone must not be given another.
+  IdentitySeed seed_for(const std::string& id);
   std::shared_ptr<PortProxy> proxy_for(const Running& service, const PublishedPort& port);
   void remove(Instant now, const Running& service);
   void put(Instant now, const Running& service);

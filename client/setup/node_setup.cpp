@@ -1,15 +1,20 @@
 #include "client/setup/node_setup.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
 
 #include "client/setup/files.hpp"
 #include "client/setup/own_addresses.hpp"
+#include "core/base/text.hpp"
 #include "core/base/user_error.hpp"
 #include "core/crypto/chacha_random.hpp"
 #include "core/runtime/daemon/key_file.hpp"
 #include "core/runtime/daemon/network_file.hpp"
 #include "core/runtime/daemon/network_state.hpp"
 #include "core/runtime/files.hpp"
+#include "core/runtime/yaml_document.hpp"
 #include "relay/daemon/config.hpp"
 #include "relay/host/addresses.hpp"
 
@@ -35,6 +40,53 @@ void check_options(const std::string& text, const fs::path& path,
     throw UserError{
         fmt::format("an option is wrong{}", message.substr(message.find(": ", path.string().size())))};
   }
+}
+
+// By keys such as `dns.listen`.
+void collect_settings(const YamlValue& map, const std::string& prefix,
+                      std::map<std::string, std::string>& settings) {
+  for (const YamlValue& entry : map.children) {
+    const std::string key = prefix + to_lower(entry.key);
+    if (entry.kind == YamlValue::Kind::kMap) {
+      collect_settings(entry, key + '.', settings);
+    } else if (entry.kind != YamlValue::Kind::kEmpty) {
+      std::string& value = settings[key] = entry.text;
+      for (const YamlValue& item : entry.children) value += item.text;
+    }
+  }
+}
+
+// A value is lost if `text` lacks it, or has a default in its place.
+void check_nothing_is_lost(const fs::path& path, const std::string& text, const NodeChoices& choices) {
+  if (!fs::exists(path)) return;
+  std::set<std::string> unasked{"control_socket"};
+  if (choices.state_dir.empty()) unasked.insert("state_dir");
+  if (choices.addresses.empty()) unasked.insert("addresses");
+  std::map<std::string, std::string> before;
+  std::map<std::string, std::string> after;
+  collect_settings(YamlDocument::parse(read_text(path), path).root, "", before);
+  collect_settings(YamlDocument::parse(text, path).root, "", after);
+  std::vector<std::string> lost;
+  for (const auto& [key, value] : before) {
+    if (!after.contains(key) || (unasked.contains(key) && after.at(key) != value)) lost.push_back(key);
+  }
+  if (lost.empty()) return;
+  throw UserError{
+      fmt::format("{} would lose `{}`; nothing was changed. Give those as options too, or edit the file and "
+                  "run this without options",
+                  path.string(), fmt::join(lost, "`, `"))};
+}
+
+// A config that its owner may have added to stays, unless an option or its `network` must change it.
+bool config_stays(const fs::path& path, const NodeChoices& choices,
+                  std::string (*text_for)(const NodeChoices&)) {
+  const NodeChoices plain{.places = choices.places, .authority = choices.authority};
+  if (!fs::exists(path) || text_for(choices) != text_for(plain)) return false;
+  const YamlNode file = load_yaml(path);
+  const std::optional<YamlNode> directory = file.optional("directory");
+  return (!choices.authority || (directory && directory->boolean())) &&
+         file.required("network").path().lexically_normal() ==
+             choices.places.network_file().lexically_normal();
 }
 
 std::optional<NewFile> config_to_write(const fs::path& path, const std::string& text) {
@@ -90,24 +142,38 @@ void share_updates(const Places& places, const CommonConfig& common) {
     save_network_updates(common, *known);
 }
 
-// Makes the key, but no other file.
-RelayConfig prepare_relay(NodeChoices& choices, SetupResult& result) {
-  choices.authority = choices.authority || !choices.front_end_of.empty();
+struct RelayPlan {
+  RelayConfig config;
+  std::optional<NewFile> file{};
+};
+
+RelayPlan plan_relay_config(const NodeChoices& asked, SetupResult& result) {
+  const fs::path& path = result.config_file;
+  if (config_stays(path, asked, relay_config_text)) return {read_relay_config(load_yaml(path))};
+  NodeChoices choices = asked;
   if (choices.authority && choices.addresses.empty()) {
     const IpAddress address = choose_address(own_ipv4_addresses());
     choices.addresses = {address.to_string()};
     if (!is_public(address)) {
       result.notes.push_back(
           fmt::format("{} is a private address. If others reach this machine at another, run this again with "
-                      "--address and "
-                      "--replace.",
+                      "--address and --replace.",
                       address.to_string()));
     }
   }
+  const std::string text = relay_config_text(choices);
   RelayConfig config;
+  check_options(text, path, [&](const YamlNode& file) { config = read_relay_config(file); });
+  check_nothing_is_lost(path, text, asked);
+  return {config, config_to_write(path, text)};
+}
+
+// Makes the key, but no other file.
+RelayPlan prepare_relay(NodeChoices& choices, SetupResult& result) {
+  choices.authority = choices.authority || !choices.front_end_of.empty();
   result.config_file = choices.places.relay_config();
-  check_options(relay_config_text(choices), result.config_file,
-                [&](const YamlNode& file) { config = read_relay_config(file); });
+  RelayPlan plan = plan_relay_config(choices, result);
+  const RelayConfig& config = plan.config;
   std::optional<VerifyKey> front_end_of;
   if (config.authority_key) front_end_of = Identity{load_key(*config.authority_key)}.signing.public_key();
   ChaChaRandom random;
@@ -117,15 +183,13 @@ RelayConfig prepare_relay(NodeChoices& choices, SetupResult& result) {
     throw UserError{
         "that is this machine's own key; give a copy of the authority's identity.key, kept elsewhere"};
   if (choices.authority) result.authority = {identity.public_part(), config.relay.addresses, front_end_of};
-  return config;
+  return plan;
 }
 
-void finish_relay(const NodeChoices& choices, const RelayConfig& config, SetupResult& result) {
-  install({network_to_write(result.network, choices),
-           config_to_write(result.config_file, relay_config_text(choices))},
-          choices, result);
-  share_updates(choices.places, config.common);
-  result.network = load_network(config.common).current();
+void finish_relay(const NodeChoices& choices, const RelayPlan& plan, SetupResult& result) {
+  install({network_to_write(result.network, choices), plan.file}, choices, result);
+  share_updates(choices.places, plan.config.common);
+  result.network = load_network(plan.config.common).current();
 }
 
 }  // namespace
@@ -133,16 +197,16 @@ void finish_relay(const NodeChoices& choices, const RelayConfig& config, SetupRe
 SetupResult found_network(const std::string& name, NodeChoices choices) {
   choices.authority = true;
   SetupResult result;
-  const RelayConfig config = prepare_relay(choices, result);
+  const RelayPlan plan = prepare_relay(choices, result);
   result.network = {name, {*result.authority}};
-  finish_relay(choices, config, result);
+  finish_relay(choices, plan, result);
   return result;
 }
 
 SetupResult set_up_relay(const Network& network, NodeChoices choices) {
   SetupResult result{network};
-  const RelayConfig config = prepare_relay(choices, result);
-  finish_relay(choices, config, result);
+  const RelayPlan plan = prepare_relay(choices, result);
+  finish_relay(choices, plan, result);
   return result;
 }
 
@@ -153,10 +217,8 @@ SetupResult set_up_client(const Network& network, const NodeChoices& choices) {
     if (const auto dns = file.optional("dns")) read_endpoints(dns->required("upstream"), kDnsPort, 8);
   });
   const auto common = [&] { return read_common_config(load_yaml(result.config_file), "spindrift"); };
-  // A config that its owner has added to stays, unless it must change.
-  const bool stays =
-      choices.upstream.empty() && choices.state_dir.empty() && fs::exists(result.config_file) &&
-      common().network_file.lexically_normal() == choices.places.network_file().lexically_normal();
+  const bool stays = config_stays(result.config_file, choices, client_config_text);
+  if (!stays) check_nothing_is_lost(result.config_file, text, choices);
   install(
       {network_to_write(network, choices), stays ? std::nullopt : config_to_write(result.config_file, text)},
       choices, result);

@@ -62,6 +62,7 @@ UpdateSigner::UpdateSigner(const Places& places, WallTime now, bool abandon) : n
   if (!std::filesystem::exists(places.relay_config())) throw UserError{std::string{kNoAuthority}};
   const RelayConfig config = read_relay_config(load_yaml(places.relay_config()));
   current_ = load_network(config.common).current();
+  store_ = config.store;
   seed_ = load_key(config.authority_key.value_or(config.common.state_dir / "identity.key"));
   const Authority* listed = current_.find(Identity{seed_}.signing.public_key());
   if (listed == nullptr || listed->front_end_of) throw UserError{std::string{kNoAuthority}};
@@ -87,6 +88,7 @@ std::vector<std::string> UpdateSigner::review(const Document& update) const {
         "this update is dated in the future; set the clock of the machine that proposed it, or this one's"};
   if (update.signers(current_.signers()).empty())
     throw UserError{"none of the network's authorities has signed this update; ask where it came from"};
+  check_store_is_shared(store_, next, Identity{seed_}.signing.public_key());
   check_not_rival(update);
   return differences(current_, next);
 }
@@ -115,6 +117,7 @@ void UpdateSigner::record(const Document& update) const {
 
 Document UpdateSigner::propose(const NetworkChanges& changes, const std::filesystem::path& file) {
   const Network next = changed(current_, changes);
+  check_store_is_shared(store_, next, Identity{seed_}.signing.public_key());
   if (std::filesystem::exists(file)) {
     // It may have gathered signatures since.
     Document there =

@@ -3,6 +3,7 @@
 #include "client/setup/network_changes.hpp"
 #include "core/records/network_history.hpp"
 #include "core/runtime/daemon/places.hpp"
+#include "relay/store/open_store.hpp"
 
 // Updates of the network file, as files that pass between authorities. Every failure is a UserError.
 namespace spindrift {
@@ -33,6 +34,7 @@ class UpdateSigner {
   bool abandon_;
   Network current_;
   IdentitySeed seed_;
+  StoreConfig store_;
   std::filesystem::path record_file_;
 };
 

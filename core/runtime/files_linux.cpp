@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <cstdlib>
 
 #include "core/base/user_error.hpp"
@@ -118,6 +119,12 @@ bool store(const fs::path& path, ByteView content, int (*place)(const char*, con
   return placed;
 }
 
+// FAT has no links, and NFS no such rename.
+int place_if_free(const char* from, const char* to) {
+  if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0) return 0;
+  return errno == EINVAL || errno == ENOSYS ? link(from, to) : -1;
+}
+
 void make_directories(const fs::path& path, mode_t mode) {
   std::error_code ignored;
   if (path.empty() || fs::is_directory(path, ignored)) return;
@@ -138,7 +145,9 @@ std::optional<Bytes> read_secret_file(const fs::path& path, std::size_t most) {
 
 void write_file_atomically(const fs::path& path, ByteView content) { store(path, content, rename); }
 
-bool create_file_atomically(const fs::path& path, ByteView content) { return store(path, content, link); }
+bool create_file_atomically(const fs::path& path, ByteView content) {
+  return store(path, content, place_if_free);
+}
 
 void make_private_directory(const fs::path& path) { make_directories(path, 0700); }
 

@@ -1,6 +1,9 @@
 #include "relay/daemon/config.hpp"
 
+#include <algorithm>
+
 #include "core/base/text.hpp"
+#include "core/base/user_error.hpp"
 #include "core/runtime/daemon/network_file.hpp"
 #include "relay/daemon/metrics_server.hpp"
 
@@ -40,7 +43,7 @@ void read_directory_role(const YamlNode& file, RelayConfig& config) {
         "an authority's address is fixed in the network file; give it here too, as `addresses`");
   if (const auto quota = file.optional("quota"))
     quota->refuse("an authority must not withdraw; remove `quota`, and limit it with `bandwidth`");
-  if (store) config.store = read_store_config(*store);
+  if (file.has("store")) config.store = read_store_config(file.required("store"));
   if (!key) return;
   if (!config.store.etcd)
     key->refuse("the front ends of an authority must share their records; give them one etcd as `store`");
@@ -62,6 +65,15 @@ RelayConfig read_relay_config(const YamlNode& file) {
   if (const auto node = file.optional("seccomp")) config.seccomp = node->boolean();
   read_directory_role(file, config);
   return config;
+}
+
+void check_store_is_shared(const StoreConfig& store, const Network& network, const VerifyKey& authority) {
+  const auto is_front_end = [&](const Authority& each) { return each.front_end_of == authority; };
+  if (store.etcd || std::ranges::none_of(network.authorities, is_front_end)) return;
+  throw UserError{
+      "version " + std::to_string(network.serial) +
+      " of the network gives this authority a front end, but its records are in SQLite, so a name could get "
+      "two owners; first set `store` to the front end's etcd, and restart the relay"};
 }
 
 std::vector<std::string> keys_needing_restart(const RelayConfig& running, const RelayConfig& edited) {

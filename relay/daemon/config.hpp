@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/records/network.hpp"
 #include "core/runtime/daemon/common_config.hpp"
 #include "relay/daemon/privileges.hpp"
 #include "relay/host/settings.hpp"
@@ -21,6 +22,9 @@ struct RelayConfig {
 };
 
 RelayConfig read_relay_config(const YamlNode& file);
+
+// Throws UserError if the network gives this authority a front end that could not share its store.
+void check_store_is_shared(const StoreConfig& store, const Network& network, const VerifyKey& authority);
 
 // The keys whose change a reload cannot carry out.
 std::vector<std::string> keys_needing_restart(const RelayConfig& running, const RelayConfig& edited);

@@ -60,6 +60,8 @@ class RelayDaemon {
     IdentitySeed authority =
         config.authority_key ? load_key(*config.authority_key) : identity_of(config, random_);
     check_role(config, network.current(), seed, authority);
+    if (config.directory) authority_ = Identity{authority}.signing.public_key();
+    check_store(network.current());
     if (config.store.etcd) store_ = open_store(loop_, config.store, config.common.state_dir);
     become_user(config.user, config.common.state_dir);
     if (config.directory && !store_) store_ = open_store(loop_, config.store, config.common.state_dir);
@@ -77,6 +79,7 @@ class RelayDaemon {
                          host_->settings().port));
     for (const std::string& warning : warnings()) log_warning(warning);
     driver_.run();
+    check_store(host_->node().network());
   }
 
  private:
@@ -84,8 +87,24 @@ class RelayDaemon {
     const Instant next = host_->poll(now);
     host_->flush();
     if (now >= next_save_) save_network(now);
-    if (host_->has_left()) loop_.stop();
+    if (host_->has_left() || update_splits_store()) loop_.stop();
     return next;
+  }
+
+  void check_store(const Network& network) const {
+    if (authority_) check_store_is_shared(started_with_.store, network, *authority_);
+  }
+
+  // The other authorities can put an update in force without this one. run() gives the cause.
+  bool update_splits_store() {
+    const Network& network = host_->node().network();
+    if (std::exchange(checked_serial_, network.serial) == network.serial) return false;
+    try {
+      check_store(network);
+      return false;
+    } catch (const UserError&) {
+      return true;
+    }
   }
 
   void save_network(Instant now) {
@@ -171,6 +190,9 @@ class RelayDaemon {
   ControlReply update_network(const std::string& text) {
     const Bytes document = from_base32(text).value_or(Bytes{});
     RelayNode& node = host_->node();
+    const std::optional<Document> parsed = Document::parse(document);
+    const std::optional<NetworkUpdate> update = parsed ? NetworkUpdate::read(*parsed) : std::nullopt;
+    if (update && update->network.serial > node.network().serial) check_store(update->network);
     const Status verdict = node.apply_update(document);
     if (verdict != Status::kOk) throw UserError{explain_refused_update(verdict, document, node.network())};
     save_network(monotonic_now());
@@ -181,6 +203,8 @@ class RelayDaemon {
   const std::filesystem::path config_file_;
   const RelayConfig started_with_;
   std::uint32_t saved_serial_;
+  std::uint32_t checked_serial_ = saved_serial_;
+  std::optional<VerifyKey> authority_;  // The key that its directory signs with.
   ChaChaRandom random_;
   EventLoop loop_;
   ControlServer control_;

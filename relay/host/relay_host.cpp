@@ -52,6 +52,7 @@ RelayHost::RelayHost(EventLoop& loop, Random& random, const IdentitySeed& seed, 
                 }},
       own_{loop, 0,
            [this](const Endpoint& from, MutableBytes run, std::size_t size) {
+             if (has_left()) return;
              for_each_datagram(
                  run, size, [&](ByteView datagram) { node_.receive_own(monotonic_now(), from, datagram); });
            }},
@@ -65,6 +66,7 @@ RelayHost::~RelayHost() {
 }
 
 Instant RelayHost::poll(Instant now) {
+  if (has_left()) return kNever;
   if (node_.is_authority()) node_.set_authority_time(now, wall_now());
   // The month is told by the network's clock, as a wrong one here could start a new month at every boot.
   if (quota_ && node_.clock().known()) {
@@ -108,6 +110,7 @@ void RelayHost::review(Instant now) {
   review_addresses(now);
   review_options(now);
   review_duty(now);
+  if (has_left()) mapper_.want(MappingMode::kOff);
   report();
   next_review_ = now + (duty_ == Duty::kLeaving ? kLeavingReviewInterval : kReviewInterval);
 }

@@ -30,7 +30,7 @@ class RelayHost {
   void reconfigure(RelaySettings settings);
 
   // Begins a graceful exit. Keep polling until has_left(), which is when the relay has been idle for a
-  // moment, or `grace` has passed.
+  // moment, or `grace` has passed. From then on it sends nothing, and gives up its port mapping.
   void leave(Instant now, Duration grace = kDefaultExitGrace);
   [[nodiscard]] bool has_left() const { return exiting_ && duty_ == RelayNode::Duty::kWithdrawn; }
 

@@ -220,6 +220,52 @@ def test_a_service_outlasts_sigkill_and_a_lost_key_is_not_replaced(spare):
     assert not key.exists()
 
 
+def test_a_running_service_is_not_given_another_key(spare):
+    with spare.edit_config() as config:
+        config["services"] = [{"name": "listed.anon", "ports": [80]}]
+    spare.start()
+    spare.wait_for(role="client")
+    key = spare.state_dir / "services/listed.anon.key"
+    before = key.read_bytes()
+    key.unlink()
+    assert f"{key} is missing" in spare.attempt("spindrift", "reload").stderr
+    spare.run("sh", "-c", "spindrift service backup listed.anon - | spindrift service restore -")
+    assert key.read_bytes() == before
+
+
+def test_an_unnamed_backup_is_restored_under_another_label(spare, tmp_path):
+    backup = str(tmp_path / "backup")
+    spare.start()
+    spare.wait_for(role="client")
+    for command in (
+        "add --unnamed 80",
+        f"backup unnamed {backup}",
+        "remove unnamed --delete-key",
+        "add --unnamed 81",
+    ):
+        spare.run("spindrift", "service", *command.split())
+    assert "--label" in spare.attempt("spindrift", "service", "restore", backup).stderr
+    spare.run("spindrift", "service", "restore", backup, "--label", "old")
+    assert len(spare.status()["services"]) == 2
+
+
+def test_an_earlier_relay_on_neither_stops_the_client_nor_outlasts_the_config(spare):
+    spare.start()
+    spare.wait_for(role="client")
+    spare.run("spindrift", "relay", "on")
+    spare.kill()
+    with spare.udp(RELAY_PORT):
+        spare.start()
+        spare.wait_for(role="client")
+        assert warns(spare, "relay could not start")
+    for relay in ({"bandwidth": 5}, False):
+        with spare.edit_config() as config:
+            config["relay"] = relay
+        spare.run("spindrift", "reload")
+    assert "relay:" not in (spare.state_dir / "settings.yaml").read_text()
+    assert not warns(spare, "relay could not start")
+
+
 def test_a_reload_says_what_needs_a_restart(spare):
     spare.start()
     spare.wait_for(role="client")

@@ -257,7 +257,8 @@ def test_a_backup_moves_a_service_to_another_host(shared_lab, server, tmp_path):
         server.run("spindrift", "service", "backup", "moving.anon", backup)
     assert (tmp_path / "moving.backup").stat().st_mode & 0o077 == 0
     server.run("spindrift", "service", "remove", "moving.anon")
-    assert publish(server, "add", "moving.anon", "80/tcp=8080", "--ping") == before
+    assert "--private or --public" in refusal(server, "service", "add", "moving.anon", "80")
+    assert publish(server, "add", "moving.anon", "80/tcp=8080", "--ping", "--public") == before
     server.run("spindrift", "service", "remove", "moving.anon", "--delete-key")
     assert not list(server.state_dir.rglob("moving*"))
 

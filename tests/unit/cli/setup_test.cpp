@@ -144,6 +144,42 @@ TEST_F(Founding, OtherSettingsNeedReplaceWhichKeepsACopy) {
   EXPECT_EQ(read_text(config.string() + ".old-1"), before.at(config));
 }
 
+TEST_F(Founding, ReplaceLosesNoSetting) {
+  NodeChoices choices = machine(2);
+  choices.bandwidth = "5";
+  choices.state_dir = folder / "elsewhere";
+  set_up_relay(network, choices);
+  set_up_client(network, machine(2));
+  std::ofstream{choices.places.client_config(), std::ios::app} << "dns: {listen: 127.0.0.9}\n";
+  const auto before = files();
+
+  NodeChoices again{.places = choices.places, .replace = true, .upstream = {"192.0.2.53"}, .family = "mine"};
+  EXPECT_TRUE(
+      has(refusal_of([&] { set_up_relay(network, again); }), "`addresses`, `bandwidth`, `state_dir`"));
+  EXPECT_TRUE(has(refusal_of([&] { set_up_client(network, again); }), "would lose `dns.listen`"));
+  EXPECT_EQ(files(), before);
+
+  EXPECT_EQ(set_up_relay(fixed_network(), {.places = choices.places, .replace = true}).network.name, "lab");
+  EXPECT_EQ(read_text(choices.places.relay_config()), before.at(choices.places.relay_config()));
+}
+
+TEST_F(Founding, AnAuthorityOnSqliteSignsForNoFrontEnd) {
+  NodeChoices choices = machine(2);
+  choices.front_end_of = config_of(1).common.state_dir / "identity.key";
+  choices.etcd = {"http://127.0.0.1:2379"};
+  const NetworkChanges changes{.add = {entry_of(*set_up_relay(network, choices).authority)}};
+  EXPECT_TRUE(has(refusal_of([&] { signer(1).propose(changes, file); }), "SQLite"));
+
+  const fs::path config = machine(1).places.relay_config();
+  const std::string on_sqlite = read_text(config);
+  replace_text(config, on_sqlite + "store:\n", Readers::kOwner);
+  EXPECT_TRUE(has(refusal_of([&] { config_of(1); }), "has no value"));
+  replace_text(config, on_sqlite + "store: {etcd: {endpoints: 'http://127.0.0.1:2379'}}\n", Readers::kOwner);
+  const Document update = signer(1).propose(changes, file);
+  replace_text(config, on_sqlite, Readers::kOwner);
+  EXPECT_TRUE(has(refusal_of([&] { signer(1).sign(update, file); }), "SQLite"));
+}
+
 TEST_F(Founding, RelayOptionsReachTheConfig) {
   NodeChoices choices = machine(2);
   choices.port = "9000";

@@ -155,6 +155,20 @@ TEST(ServiceConfig, StaysPrivateWhenItsListIsEmptied) {
   for (const std::string line : {"clients:", "clients: []", "private: yes"})
     EXPECT_TRUE(read_service(yaml("ports: 1\n" + line)).is_private) << line;
   EXPECT_FALSE(read_service(yaml("ports: 1")).is_private);
+  EXPECT_TRUE(has(refusal_of([] { read_service(yaml("ports: 1\nprivate:")); }), "has no value"));
+}
+
+TEST(ServiceConfig, TellsSpecialTargetsFromOrdinaryOnes) {
+  const auto check = [](const std::string& target) {
+    ServiceConfig service;
+    service.add_port("80=" + target + ":80");
+    service.check_targets_are_ordinary();
+  };
+  for (const char* target :
+       {"169.254.0.7", "[::ffff:169.254.0.7]", "239.1.1.1", "255.255.255.255", "[fe80::1]", "[ff02::1]"})
+    EXPECT_TRUE(has(refusal_of([&] { check(target); }), "link-local")) << target;
+  for (const char* target : {"127.0.0.1", "192.168.1.5", "[::1]", "[fd00::1]"})
+    EXPECT_NO_THROW(check(target));
 }
 
 TEST(ServiceConfig, IsStoredAndBackedUpWhole) {
