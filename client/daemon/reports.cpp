@@ -16,8 +16,9 @@ using Progress = Overlay::Progress;
 constexpr std::size_t kRelaysForFullTree = 14;
 constexpr Duration kNoticeableClockError = 1min;
 
-std::string_view state_of(Progress progress) {
+std::string_view state_of(Progress progress, bool ever_answered) {
   if (progress == Progress::kConnected) return "connected";
+  if (!ever_answered) return "connecting";
   return progress == Progress::kDirectoryLost || progress == Progress::kGuardsUnreachable ? "degraded"
                                                                                           : "connecting";
 }
@@ -146,7 +147,7 @@ json status_report(const Tunnel& tunnel, const MachineState& machine) {
   const Progress progress = tunnel.overlay().progress(machine.now);
   const Duration clock_error =
       context.clock.known() ? machine.wall_clock - context.clock.at(machine.now) : 0s;
-  return {{"state", state_of(progress)},
+  return {{"state", state_of(progress, context.clock.known())},
           {"detail", progress == Progress::kConnected ? "" : describe(progress)},
           {"network", tunnel.overlay().network().name},
           {"network_serial", tunnel.overlay().network().serial},

@@ -69,10 +69,15 @@ class MetricsServer::Impl {
                                 address.to_string(), error_text(error))};
   }
 
+  unsigned connections() {
+    return MHD_get_daemon_info(daemon_.get(), MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections;
+  }
+
   void run() {
+    const unsigned before = connections();
+    MHD_run(daemon_.get());
     // The library listens again only in the run after the one that took it below its limit.
-    MHD_run(daemon_.get());
-    MHD_run(daemon_.get());
+    if (connections() < before) return timer_.start({});
     MHD_UNSIGNED_LONG_LONG milliseconds = 0;
     if (MHD_get_timeout(daemon_.get(), &milliseconds) == MHD_YES)
       timer_.start(std::chrono::milliseconds{milliseconds});
