@@ -7,8 +7,6 @@
 #include "core/base/reader.hpp"
 #include "core/base/writer.hpp"
 
-#include <algorithm>
-
 namespace spindrift {
 namespace {
 using Kind = Segment::Kind;

@@ -164,7 +164,7 @@ struct FdWatch::State {
 };
 
 FdWatch::FdWatch(EventLoop& loop, int fd, std::function<void(bool, bool)> callback) {
-  std::unique_ptr<State> state{new State{loop.state(), std::move(callback)}};
+  auto state = std::make_unique<State>(loop.state(), std::move(callback));
   check_uv(uv_poll_init(loop.raw(), &state->handle, fd), "cannot watch a descriptor");
   state_ = state.release();
   state_->handle.data = state_;

@@ -43,7 +43,7 @@ Status Agreement::receive(const VerifyKey& sender, ByteView bytes) {
   std::optional<Document> document = Document::parse(bytes);
   if (!document) return Status::kMalformed;
   if (!voting_since_) return Status::kOk;
-  if (document->kind() == DocumentKind::kListVote) return on_vote(std::move(*document));
+  if (document->kind() == DocumentKind::kListVote) return on_vote(*document);
   // Signatures travel with only the period's start for a body.
   Reader in{document->body()};
   Period* period = period_at(read_time(in));
@@ -54,7 +54,7 @@ Status Agreement::receive(const VerifyKey& sender, ByteView bytes) {
   return Status::kOk;
 }
 
-Status Agreement::on_vote(Document vote) {
+Status Agreement::on_vote(const Document& vote) {
   Reader in{vote.body()};
   const VerifyKey origin = in.array<32>();
   std::optional<RelayList> list = RelayList::parse(in.rest());

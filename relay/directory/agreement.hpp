@@ -36,7 +36,7 @@ class Agreement {
   [[nodiscard]] std::size_t rounds() const;
   [[nodiscard]] WallTime end_of_round(WallTime start, std::size_t round) const;
   Period* period_at(WallTime start);
-  Status on_vote(Document vote);
+  Status on_vote(const Document& vote);
   void vote(WallTime start, Period& period);
   void decide(WallTime start, Period& period);
   void collect_signatures(Period& period);
