@@ -105,10 +105,14 @@ void Session::introduce(Instant now, const Tail& tail, std::optional<SessionId> 
 }
 
 bool Session::is_resumed_by(const Opening& opening) const {
-  return established_ && opening.resumes && opening.resumes->equals(resume_token_);
+  // Also if all that followed our answer was lost: the token shows that the peer holds the keys.
+  return (established_ || accept_) && opening.resumes && opening.resumes->equals(resume_token_);
 }
 
 void Session::resume(Instant now, const Opening& opening) {
+  accepting_.reset();
+  accept_.reset();
+  established_ = true;
   if (Contents contents; contents.parse(opening.plaintext)) transport_->read_greeting(now, contents);
   transport_->prod(now);
 }

@@ -119,6 +119,15 @@ TEST_F(Sessions, SurviveAForgedAnswer) {
   EXPECT_TRUE(alice.established());
 }
 
+TEST_F(Sessions, KeepTheirFirstDataIfAllThatFollowsTheHandshakeIsLost) {
+  drops = [&](const Payload& payload, bool) {
+    return kind_of(payload) == PacketKind::kData && resumptions == 0;
+  };
+  say(1);
+  run(8s);
+  EXPECT_EQ(bob_got, std::vector<Bytes>{Bytes{1}});
+}
+
 class LostHandshake : public Sessions, public testing::WithParamInterface<PacketKind> {};
 
 TEST_P(LostHandshake, OnlyDelaysTheSession) {
