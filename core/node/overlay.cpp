@@ -18,6 +18,18 @@ constexpr Duration kPatienceWithoutList = 30s;
 constexpr Duration kPatienceWithList = 10min;
 constexpr double kSetsKeptFromLookUps = 16;
 
+// Whether the new table shows that a guard or a middle has lost the keys by which it was known.
+bool has_restarted(const Layers& layers, const RelayTable& table) {
+  for (const auto& stem : layers.stems(true)) {
+    for (const Relay& hop : stem->relays) {
+      const Relay* before = layers.relays().find(hop.id());
+      const Relay* after = table.find(hop.id());
+      if (before != nullptr && after != nullptr && !continues({after, 1}, {before, 1})) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Overlay::Overlay(Context& context, NetworkHistory network, const Profile& profile, PinnedRelays pinned,
@@ -99,7 +111,14 @@ Instant Overlay::poll_sync(Instant now) {
   if (!sync_ && now >= next_sync_) begin_sync(now);
   if (!sync_) return next_sync_ > now ? next_sync_ : now + 1s;
   const Instant next = sync_->poll(now);
-  if (view_.relays().get() != &layers_.relays()) layers_.set_relays(view_.relays());
+  if (view_.relays().get() != &layers_.relays()) {
+    // Asking early has helped, so it is not put off the next time.
+    if (has_restarted(layers_, *view_.relays())) {
+      early_sync_gap_ = kLeastEarlyGap;
+      next_early_sync_ = std::min(next_early_sync_, now + kLeastEarlyGap);
+    }
+    layers_.set_relays(view_.relays());
+  }
   if (!sync_->over(now)) return next;
   end_sync(now, sync_->succeeded());
   return now;
