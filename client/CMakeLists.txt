@@ -1,5 +1,4 @@
-spindrift_library(spindrift_ip FOLDERS ip USES spindrift_base)
-spindrift_library(spindrift_tunnel FOLDERS tunnel USES spindrift_ip spindrift_core)
+spindrift_library(spindrift_tunnel FOLDERS tunnel USES spindrift_core)
 spindrift_library(spindrift_tokens FOLDERS tokens USES spindrift_crypto)
 spindrift_library(spindrift_client_daemon FOLDERS daemon proxy
   USES spindrift_tunnel spindrift_tokens spindrift_dns spindrift_relay_host)

@@ -45,7 +45,7 @@ class ClientDaemon {
                 {network, config.profile, plan_, saved_.load_relays(), saved_.load_names(random_),
                  saved_.load_snapshot(), load_or_create_key(config.common.state_dir / "client.key", random_)},
                 socket_,
-                [this](ByteView packet) { interface_.write(packet); }},
+                [this](ByteView packet, std::uint16_t) { interface_.write(packet); }},
         services_{loop_, random_, config.common.state_dir / "services", tunnel_, interface_},
         settings_{config_file, config, tunnel_, services_, relay_},
         dns_{loop_,

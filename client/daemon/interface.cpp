@@ -1,7 +1,7 @@
 #include "client/daemon/interface.hpp"
 
-#include "client/ip/segment.hpp"
-#include "client/ip/tcp.hpp"
+#include "core/ip/segment.hpp"
+#include "core/ip/tcp.hpp"
 #include "core/records/names.hpp"
 #include "core/runtime/network_config.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "client/ip/flow_table.hpp"
 #include "core/crypto/x25519.hpp"
+#include "core/ip/flow_table.hpp"
 #include "core/runtime/yaml.hpp"
 
 namespace spindrift {

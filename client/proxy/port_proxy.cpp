@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "client/proxy/sockets.hpp"
+#include "core/runtime/sockets.hpp"
 
 namespace spindrift {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "client/ip/segment.hpp"
 #include "client/proxy/stream_pair.hpp"
 #include "core/base/address.hpp"
+#include "core/ip/segment.hpp"
 
 namespace spindrift {
 

@@ -1,6 +1,6 @@
 #include "client/proxy/stream_pair.hpp"
 
-#include "client/proxy/sockets.hpp"
+#include "core/runtime/sockets.hpp"
 
 namespace spindrift {
 

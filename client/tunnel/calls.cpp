@@ -13,7 +13,7 @@ constexpr Duration kUsualOpening = 3s;
 
 Calls::Peer::Peer(Calls& calls, const Lease& lease)
     : name{lease.claim.shown_name()},
-      ipv4{calls.gateway_.plan().of_lease(lease.ipv4)},
+      ipv4{calls.plan_.of_lease(lease.ipv4)},
       ipv6{ipv6_of(lease.claim.identity.signing)},
       call{calls.gateway_.now(),
            calls.overlay_,

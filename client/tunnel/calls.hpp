@@ -1,7 +1,8 @@
 #pragma once
 
-#include "client/tunnel/gateway.hpp"
+#include "client/tunnel/address_plan.hpp"
 #include "core/node/call.hpp"
+#include "core/node/gateway.hpp"
 
 namespace spindrift {
 
@@ -27,8 +28,13 @@ class Calls {
   };
   using Peers = std::map<VerifyKey, Peer>;
 
-  Calls(Overlay& overlay, Resolver& resolver, Gateway& gateway, IdentitySeed client_seed)
-      : overlay_{overlay}, resolver_{resolver}, gateway_{gateway}, client_seed_{std::move(client_seed)} {}
+  Calls(Overlay& overlay, Resolver& resolver, Gateway& gateway, const AddressPlan& plan,
+        IdentitySeed client_seed)
+      : overlay_{overlay},
+        resolver_{resolver},
+        gateway_{gateway},
+        plan_{plan},
+        client_seed_{std::move(client_seed)} {}
 
   // `service` is the packet's destination as the directory knows it.
   void send(const IpPacket& packet, const IpAddress& service);
@@ -50,6 +56,7 @@ class Calls {
   Overlay& overlay_;
   Resolver& resolver_;
   Gateway& gateway_;
+  const AddressPlan& plan_;
   IdentitySeed client_seed_;
   Peers peers_;
   std::vector<std::string> shut_out_by_;

@@ -38,7 +38,7 @@ void Hosting::Hosted::change(const ServiceOptions& options) {
 
 std::optional<IpAddress> Hosting::Hosted::ipv4() const {
   const std::optional<std::uint32_t> leased = service_.publisher().ipv4();
-  return leased ? std::optional{hosting_.gateway_.plan().of_lease(*leased)} : std::nullopt;
+  return leased ? std::optional{hosting_.plan_.of_lease(*leased)} : std::nullopt;
 }
 
 void Hosting::Hosted::on_packet(VisitorId visitor, ByteView packet) {
@@ -52,7 +52,7 @@ void Hosting::Hosted::on_packet(VisitorId visitor, ByteView packet) {
   Gateway& gateway = hosting_.gateway_;
   gateway.from_session(packet, hosting_.guests_.at(number).flows, *service_.transport_of(visitor),
                        [this, number](bool is_ipv6, const Flow&) {
-                         return Gateway::Addresses{hosting_.gateway_.plan().of_visitor(number, is_ipv6),
+                         return Gateway::Addresses{hosting_.plan_.of_visitor(number, is_ipv6),
                                                    is_ipv6 ? ipv6_ : ipv4().value_or(IpAddress{}),
                                                    &redirects_};
                        });
@@ -63,7 +63,7 @@ void Hosting::Hosted::on_left(VisitorId visitor) {
 }
 
 std::optional<std::uint32_t> Hosting::Hosted::free_number() {
-  const AddressPlan& plan = hosting_.gateway_.plan();
+  const AddressPlan& plan = hosting_.plan_;
   for (std::uint32_t tried = 0; tried < plan.block_size(); ++tried) {
     const std::uint32_t number = plan.first_visitor(index_) + ++last_offset_ % plan.block_size();
     // Some programs refuse what looks like a network or broadcast address.

@@ -2,7 +2,8 @@
 
 #include <list>
 
-#include "client/tunnel/gateway.hpp"
+#include "client/tunnel/address_plan.hpp"
+#include "core/node/gateway.hpp"
 #include "core/node/service.hpp"
 
 namespace spindrift {
@@ -29,9 +30,7 @@ class Hosting {
     // Empty until there is a lease.
     [[nodiscard]] std::optional<IpAddress> ipv4() const;
     [[nodiscard]] const IpAddress& ipv6() const { return ipv6_; }
-    [[nodiscard]] IpPrefix visitors(bool ipv6) const {
-      return hosting_.gateway_.plan().visitors_of(index_, ipv6);
-    }
+    [[nodiscard]] IpPrefix visitors(bool ipv6) const { return hosting_.plan_.visitors_of(index_, ipv6); }
 
    private:
     friend class Hosting;
@@ -50,7 +49,8 @@ class Hosting {
     std::map<VisitorId, std::uint32_t> numbers_;
   };
 
-  Hosting(Overlay& overlay, Gateway& gateway) : overlay_{overlay}, gateway_{gateway} {}
+  Hosting(Overlay& overlay, Gateway& gateway, const AddressPlan& plan)
+      : overlay_{overlay}, gateway_{gateway}, plan_{plan} {}
 
   // Adds the service, or changes the one with its key. Visitors stay, unless its name or its privacy changes.
   // There is room for AddressPlan::kMostServices.
@@ -75,6 +75,7 @@ class Hosting {
 
   Overlay& overlay_;
   Gateway& gateway_;
+  const AddressPlan& plan_;
   std::list<Hosted> services_;
   std::map<std::uint32_t, Guest> guests_;
   Bytes redirected_;

@@ -2,16 +2,16 @@
 
 namespace spindrift {
 
-Tunnel::Tunnel(Random& random, Options options, DatagramSink& socket, PacketHandler write_to_interface)
+Tunnel::Tunnel(Random& random, Options options, DatagramSink& socket, PacketWriter write_to_interface)
     : context_{random},
       plan_{options.plan},
       overlay_{context_,        std::move(options.network),
                options.profile, std::move(options.pinned_relays),
                socket,          options.snapshot},
       resolver_{overlay_, std::move(options.name_pins)},
-      gateway_{context_, plan_, std::move(write_to_interface)},
-      calls_{overlay_, resolver_, gateway_, options.client_seed},
-      hosting_{overlay_, gateway_} {}
+      gateway_{context_, std::move(write_to_interface)},
+      calls_{overlay_, resolver_, gateway_, plan_, options.client_seed},
+      hosting_{overlay_, gateway_, plan_} {}
 
 const Hosting::Hosted& Tunnel::put_service(Instant now, const ServiceOptions& options) {
   gateway_.set_time(now);

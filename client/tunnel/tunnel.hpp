@@ -18,7 +18,7 @@ class Tunnel {
     IdentitySeed client_seed;
   };
 
-  Tunnel(Random& random, Options options, DatagramSink& socket, PacketHandler write_to_interface);
+  Tunnel(Random& random, Options options, DatagramSink& socket, PacketWriter write_to_interface);
   Tunnel(const Tunnel&) = delete;
   Tunnel& operator=(const Tunnel&) = delete;
 

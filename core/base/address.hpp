@@ -8,6 +8,8 @@
 
 namespace spindrift {
 
+enum class Protocol : std::uint8_t { kTcp, kUdp, kIcmp };
+
 // An IPv4 or IPv6 address. IPv4 is held in its mapped form, ::ffff:a.b.c.d.
 struct IpAddress {
   ByteArray<16> bytes{};

@@ -30,14 +30,16 @@ enum class Drop : std::uint8_t {
   kBadPacket,
   kFiltered,
   kUnreachable,
+  kSpoofed,
+  kProhibited,
 };
 
 inline constexpr auto kDropNames = std::to_array<std::string_view>(
     {"wrong_size",   "bad_link",      "bad_key",         "bad_mac",       "expired",         "replayed",
      "bad_command",  "unknown_relay", "unknown_handle",  "filter_full",   "miss_queue_full", "congested",
      "rate_limited", "not_ready",     "unknown_address", "bad_handshake", "bad_payload",     "bad_record",
-     "over_limit",   "bad_packet",    "filtered",        "unreachable"});
-static_assert(kDropNames.size() == static_cast<std::size_t>(Drop::kUnreachable) + 1);
+     "over_limit",   "bad_packet",    "filtered",        "unreachable",   "spoofed",         "prohibited"});
+static_assert(kDropNames.size() == static_cast<std::size_t>(Drop::kProhibited) + 1);
 
 class DropCounts {
  public:

@@ -58,6 +58,6 @@ class CellView {
 enum class Section : std::uint8_t { kHead = 1, kTail = 2 };
 enum class Command : std::uint8_t { kForward = 0, kJoin = 1, kHandOver = 2, kDeliver = 3 };
 // The target of a deliver command.
-enum class Role : std::uint8_t { kDirectory = 1 };
+enum class Role : std::uint8_t { kDirectory = 1, kExit = 2 };
 
 }  // namespace spindrift

@@ -39,6 +39,12 @@ void Resolver::resolve(Instant now, Subject subject, Done done) {
   pending->waiters.push_back(std::move(done));
 }
 
+void Resolver::abandon() {
+  for (const auto& [subject, pending] : std::exchange(look_ups_, {})) {
+    for (const Done& done : pending.waiters) done(Outcome::kFailed, nullptr);
+  }
+}
+
 std::shared_ptr<Tree> Resolver::tree_for(Instant now, const VerifyKey& service) {
   RecentTree& recent = recent_trees_[service];
   if (!recent.tree || now >= recent.until) recent = {overlay_.new_tree(), now + kTreeLife};
@@ -139,9 +145,9 @@ LookUp::Finding Resolver::examine(Instant now, const Subject& subject, const Aut
 }
 
 bool Resolver::forget_pin(std::string_view name) {
-  if (mismatched_name_ == name) mismatched_name_.clear();
+  if (trust_->mismatched_name == name) trust_->mismatched_name.clear();
   index_.erase(std::string{name});
-  return pins_.forget(name);
+  return trust_->pins.forget(name);
 }
 
 bool Resolver::is_trusted(const Subject& subject, const Lease& lease) {
@@ -150,8 +156,9 @@ bool Resolver::is_trusted(const Subject& subject, const Lease& lease) {
   const auto holder = index_.find(IpAddress::v4(lease.ipv4));
   if (holder != index_.end() && holder->second != key) return false;
   const auto* name = std::get_if<std::string>(&subject);
-  const NamePins::Verdict verdict = name != nullptr ? pins_.check(*name, key) : NamePins::Verdict::kMatches;
-  if (verdict == NamePins::Verdict::kDiffers) mismatched_name_ = lease.claim.name;
+  const NamePins::Verdict verdict =
+      name != nullptr ? trust_->pins.check(*name, key) : NamePins::Verdict::kMatches;
+  if (verdict == NamePins::Verdict::kDiffers) trust_->mismatched_name = lease.claim.name;
   return verdict == NamePins::Verdict::kMatches;
 }
 

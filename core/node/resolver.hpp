@@ -19,7 +19,15 @@ class Resolver {
   // The lease is null unless the service was found, and is valid only during the call.
   using Done = std::function<void(Outcome, const Lease*)>;
 
-  Resolver(Overlay& overlay, NamePins pins) : overlay_{overlay}, pins_{std::move(pins)} {}
+  // What all of a client's resolvers share.
+  struct Trust {
+    NamePins pins;
+    std::string mismatched_name{};  // The last that the directory gave to another key than the one pinned.
+  };
+
+  Resolver(Overlay& overlay, std::shared_ptr<Trust> trust) : overlay_{overlay}, trust_{std::move(trust)} {}
+  Resolver(Overlay& overlay, NamePins pins)
+      : Resolver{overlay, std::make_shared<Trust>(Trust{std::move(pins)})} {}
 
   // `done` is called at once or inside poll(). A name may be in any case; an address is the network's own.
   void resolve(Instant now, Subject subject, Done done);
@@ -32,11 +40,13 @@ class Resolver {
                                          Instant since);
   Instant poll(Instant now);
 
+  // Fails every look-up that is under way.
+  void abandon();
+
   // Returns false if the name was not pinned.
   bool forget_pin(std::string_view name);
-  [[nodiscard]] const NamePins& pins() const { return pins_; }
-  // The last name that the directory gave to another key than the one pinned.
-  [[nodiscard]] const std::string& mismatched_name() const { return mismatched_name_; }
+  [[nodiscard]] const NamePins& pins() const { return trust_->pins; }
+  [[nodiscard]] const std::string& mismatched_name() const { return trust_->mismatched_name; }
 
  private:
   struct Fetched {
@@ -71,8 +81,7 @@ class Resolver {
   void forget(const VerifyKey& service);
 
   Overlay& overlay_;
-  NamePins pins_;
-  std::string mismatched_name_;
+  std::shared_ptr<Trust> trust_;
   std::map<VerifyKey, Known> known_;
   // A name stands here only once it has been asked for and checked against its pin.
   std::map<Subject, VerifyKey> index_;

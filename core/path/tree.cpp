@@ -14,13 +14,23 @@ constexpr std::size_t kFewBranches = 3;
 // But not to the first guard that is back after an outage, since their own is probably close behind.
 constexpr Duration kAfterOutage = 3s;
 
-Kinship kinship(const Stem& stem, const Relay& outer) {
+}  // namespace
+
+Kinship Tree::closeness(const Stem& stem, const Relay& outer) const {
   Kinship worst = Kinship::kNone;
-  for (const Relay& relay : stem.relays) worst = std::max(worst, kinship(relay, outer));
+  for (const Relay& relay : stem.relays)
+    worst = std::max({worst, kinship(relay, outer), exit_ ? kinship(relay, *exit_) : Kinship::kNone});
   return worst;
 }
 
-}  // namespace
+const Relay* Tree::draw_outer(const std::function<bool(const Relay&)>& acceptable) const {
+  Random& random = layers_.uplink().context().random;
+  const auto apart = [&](const Relay& relay) {
+    return acceptable(relay) && (!exit_ || kinship(relay, *exit_) == Kinship::kNone);
+  };
+  const Relay* drawn = layers_.relays().draw(random, apart);
+  return drawn == nullptr && exit_ && own_outers_.empty() ? layers_.relays().draw(random, acceptable) : drawn;
+}
 
 Instant Tree::poll(Instant now) {
   if (layers_generation_ != layers_.generation() || down_mask_ != down_mask() || now >= next_draw_) {
@@ -95,9 +105,8 @@ void Tree::maintain_outers(Instant now) {
   }
   // Drawn without regard to the pinned layers, or the gaps would reveal them.
   maintain(sample, kOuterRules, layers_.relays(), context.clock.at(now), context.random, [&] {
-    return layers_.relays().draw(context.random, [&](const Relay& relay) {
-      return !holds(sample, relay) && relay.listing.identity != retired;
-    });
+    return draw_outer(
+        [&](const Relay& relay) { return !holds(sample, relay) && relay.listing.identity != retired; });
   });
 }
 
@@ -122,7 +131,7 @@ void Tree::hang_orphans(Instant now, bool urgent) {
     const auto same_guard = [&](const Branch& branch) {
       return branch.stem && branch.stem->link == stem->link;
     };
-    return std::tuple{kinship(*stem, outer), std::ranges::count(branches_, stem, &Branch::stem),
+    return std::tuple{closeness(*stem, outer), std::ranges::count(branches_, stem, &Branch::stem),
                       std::ranges::count_if(branches_, same_guard)};
   };
   // No branch is made worse than the best that this tree could have.
@@ -130,17 +139,17 @@ void Tree::hang_orphans(Instant now, bool urgent) {
   for (const Branch& branch : branches_) {
     const Relay* outer = layers_.relays().find(branch.outer);
     for (const auto& stem : stems) {
-      if (outer != nullptr) allowed = std::min(allowed, kinship(*stem, *outer));
+      if (outer != nullptr) allowed = std::min(allowed, closeness(*stem, *outer));
     }
   }
   for (Branch& branch : branches_) {
     const Relay* outer = layers_.relays().find(branch.outer);
     if (outer == nullptr) continue;
-    const bool placed = branch.stem && branch.stem->chosen && kinship(*branch.stem, *outer) <= allowed;
+    const bool placed = branch.stem && branch.stem->chosen && closeness(*branch.stem, *outer) <= allowed;
     if (placed && (!urgent || branch.stem->works())) continue;
     std::shared_ptr<Stem> best;
     for (const auto& stem : stems) {
-      if (!stem->works() || kinship(*stem, *outer) > allowed) continue;
+      if (!stem->works() || closeness(*stem, *outer) > allowed) continue;
       if (const Instant steady = stem->link->recovered_at() + kAfterOutage; placed && now < steady) {
         next_draw_ = std::min(next_draw_, steady);
         continue;
@@ -170,8 +179,8 @@ bool Tree::rebuild(Branch& branch) {
 }
 
 bool Tree::has_related_relays() const {
-  return std::ranges::any_of(branches_, [](const Branch& branch) {
-    return !branch.relays.empty() && kinship(*branch.stem, branch.relays.back()) != Kinship::kNone;
+  return std::ranges::any_of(branches_, [this](const Branch& branch) {
+    return !branch.relays.empty() && closeness(*branch.stem, branch.relays.back()) != Kinship::kNone;
   });
 }
 

@@ -28,6 +28,8 @@ class Tree {
 
   // For a tree that may wait, so that it cannot use up the ration of those that should not.
   void leave_sets(double count) { sets_to_leave_ = count; }
+  // For a session with an exit, which must not also be a relay of its branches if the network allows.
+  void keep_apart_from(Relay exit) { exit_ = std::move(exit); }
   Instant poll(Instant now);
 
   [[nodiscard]] Layers& layers() const { return layers_; }
@@ -45,6 +47,8 @@ class Tree {
   Sample& outers() { return service_ ? layers_.outers_of(*service_) : own_outers_; }
   void review(Instant now);
   void maintain_outers(Instant now);
+  [[nodiscard]] const Relay* draw_outer(const std::function<bool(const Relay&)>& acceptable) const;
+  [[nodiscard]] Kinship closeness(const Stem& stem, const Relay& outer) const;
   void match_branches_to_outers();
   void hang_orphans(Instant now, bool urgent);
   // Returns true if it is no longer the path that it was.
@@ -54,6 +58,7 @@ class Tree {
   Layers& layers_;
   bool with_middles_;
   std::optional<VerifyKey> service_;
+  std::optional<Relay> exit_;
   Sample own_outers_;
   double sets_to_leave_ = 0;
   std::vector<Branch> branches_;

@@ -8,11 +8,12 @@ namespace {
 constexpr double kCellsMissed = 12;
 }  // namespace
 
-TreeRoute::TreeRoute(std::shared_ptr<Tree> tree, const Profile& profile, PublicPeer directory)
+TreeRoute::TreeRoute(std::shared_ptr<Tree> tree, const Profile& profile, PublicPeer peer, Role role)
     : tree_{std::move(tree)},
       uplink_{tree_->layers().uplink()},
       extra_hop_chance_{profile.extra_hop_chance},
-      directory_{std::move(directory)},
+      peer_{std::move(peer)},
+      role_{role},
       keys_{uplink_.context(), profile.key_reuse},
       shares_{uplink_.context().random},
       mailbox_{uplink_.book(), [this](Instant now, Arrival& arrival) { return receive(now, arrival); }},
@@ -59,8 +60,8 @@ std::optional<Tail> TreeRoute::issue_tail(Instant now, Lifetime lifetime) {
 }
 
 std::optional<Tail> TreeRoute::deliver_tail(Instant now) {
-  const Descriptor::Ptr node = directory_ ? directory_() : nullptr;
-  return node ? keys_.deliver_tail(now, *node, Role::kDirectory) : std::nullopt;
+  const Descriptor::Ptr node = peer_ ? peer_() : nullptr;
+  return node ? keys_.deliver_tail(now, *node, role_) : std::nullopt;
 }
 
 bool TreeRoute::receive(Instant now, Arrival& arrival) {

@@ -15,9 +15,10 @@ class TreeRoute final : public Route {
     std::uint64_t received = 0;
   };
 
-  TreeRoute(std::shared_ptr<Tree> tree, const Profile& profile, PublicPeer directory = nullptr);
+  TreeRoute(std::shared_ptr<Tree> tree, const Profile& profile, PublicPeer peer = nullptr,
+            Role role = Role::kDirectory);
 
-  [[nodiscard]] Kind kind() const override { return directory_ ? Kind::kToPublic : Kind::kBetweenHidden; }
+  [[nodiscard]] Kind kind() const override { return peer_ ? Kind::kToPublic : Kind::kBetweenHidden; }
   [[nodiscard]] bool ready() const override { return tree_->ready(); }
   BranchIndex send(Instant now, const Tail& tail, const Payload& payload) override;
   std::optional<Tail> issue_tail(Instant now, Lifetime lifetime) override;
@@ -49,7 +50,8 @@ class TreeRoute final : public Route {
   std::shared_ptr<Tree> tree_;
   Uplink& uplink_;
   double extra_hop_chance_;
-  PublicPeer directory_;
+  PublicPeer peer_;
+  Role role_;
   KeyRing keys_;
   Shares shares_;
   Mailbox mailbox_;

@@ -6,6 +6,7 @@ namespace spindrift {
 namespace {
 constexpr std::string_view kDescriptorLabel = "spindrift v1 descriptor";
 constexpr std::uint8_t kPatchVersion = 0x81;
+constexpr std::uint8_t kExitExtension = 1;
 
 Writer known_fields(const PublicIdentity& identity, WallTime published,
                     const std::vector<Endpoint>& addresses, const OnionSchedule& onion) {
@@ -20,8 +21,14 @@ Writer known_fields(const PublicIdentity& identity, WallTime published,
 }  // namespace
 
 Descriptor::Ptr Descriptor::sign(const Identity& identity, const std::vector<Endpoint>& addresses,
-                                 const OnionSchedule& onion, WallTime now) {
+                                 const OnionSchedule& onion, WallTime now,
+                                 const std::optional<ExitPolicy>& exit) {
   Writer out = known_fields(identity.public_part(), now, addresses, onion);
+  if (exit) {
+    Writer policy;
+    exit->write(policy);
+    out.u8(kExitExtension).sized(2, policy.view());
+  }
   const Signature signature = identity.signing.sign(kDescriptorLabel, out.view());
   return parse(out.bytes(signature).view());
 }
@@ -42,6 +49,11 @@ Descriptor::Ptr Descriptor::parse(ByteView bytes) {
     in.require(address.address.is_v4() == (i == 0) && address.port != 0);
   }
   parsed.onion = {{in.array<32>(), in.array<32>()}, in.u8() != 0, read_time(in)};
+  if (in.remaining() > 0 && in.u8() == kExitExtension) {
+    Reader policy{in.sized(2)};
+    parsed.exit = std::make_shared<const ExitPolicy>(ExitPolicy::read(policy));
+    in.require(policy.ok());
+  }
   // What follows is for later versions.
   if (!in.ok() || !verify(parsed.identity.signing, kDescriptorLabel, signed_part, whole.array<64>()))
     return nullptr;

@@ -4,6 +4,7 @@
 
 #include "core/base/address.hpp"
 #include "core/cell/onion_keys.hpp"
+#include "core/records/exit_policy.hpp"
 #include "core/records/identity.hpp"
 
 namespace spindrift {
@@ -13,11 +14,13 @@ class Descriptor {
  public:
   using Ptr = std::shared_ptr<const Descriptor>;
   static constexpr std::size_t kMostAddresses = 2;
-  // Small enough for those of a full list to fit in one reply.
-  static constexpr std::size_t kMostBytes = 320;
+  static constexpr std::size_t kMostBytes = 1024;
+  // An authority keeps the mean below this, so that those of a full list fit in one reply.
+  static constexpr std::size_t kMostMeanBytes = 320;
 
   static Ptr sign(const Identity& identity, const std::vector<Endpoint>& addresses,
-                  const OnionSchedule& onion, WallTime now);
+                  const OnionSchedule& onion, WallTime now,
+                  const std::optional<ExitPolicy>& exit = std::nullopt);
   // Null if it is malformed or its signature fails.
   static Ptr parse(ByteView bytes);
 
@@ -38,6 +41,7 @@ class Descriptor {
   WallTime published{};
   std::vector<Endpoint> addresses;  // The first is IPv4, which relays use among themselves.
   OnionSchedule onion;
+  std::shared_ptr<const ExitPolicy> exit;  // Null unless it is an exit.
   Bytes encoded;
 
  private:

@@ -4,12 +4,6 @@
 
 namespace spindrift {
 
-namespace {
-std::uint32_t drawn_weight(const ListedRelay& relay) {
-  return relay.has(ListedRelay::kLeaving) ? 0 : relay.weight;
-}
-}  // namespace
-
 Kinship kinship(const Relay& a, const Relay& b) {
   if (a.id() == b.id()) return Kinship::kSame;
   if (a.listing.family != 0 && a.listing.family == b.listing.family) return Kinship::kRelated;
@@ -29,7 +23,6 @@ bool continues(std::span<const Relay> path, std::span<const Relay> before) {
 }
 
 RelayTable::RelayTable(const RelayList& list, const Descriptors& descriptors) : expires_{list.expires} {
-  std::uint64_t total = 0;
   for (const ListedRelay& listing : list.relays) {
     const auto found = descriptors.find(listing.identity);
     // The list says where a relay was tested, so a descriptor cannot aim cells at anyone else.
@@ -37,9 +30,33 @@ RelayTable::RelayTable(const RelayList& list, const Descriptors& descriptors) : 
     if (!by_id_.emplace(found->second->id, relays_.size()).second) continue;
     by_address_.emplace(found->second->addresses.front(), relays_.size());
     relays_.push_back({listing, found->second});
-    running_weights_.push_back(total += drawn_weight(listing));
-    if (listing.weight > 0) ++usable_;
+    if (found->second->exit && listing.weight > 0) exits_.push_back(relays_.size() - 1);
   }
+  const auto carriers =
+      std::ranges::count_if(relays_, [](const Relay& each) { return each.listing.weight > 0; });
+  exits_are_scarce_ = 3 * exits_.size() < static_cast<std::size_t>(carriers);
+  std::uint64_t total = 0;
+  for (const Relay& relay : relays_) {
+    running_weights_.push_back(total += drawn_weight(relay));
+    if (path_weight(relay) > 0) ++usable_;
+  }
+}
+
+// While exits are few, all their capacity is kept for what only they can do.
+std::uint32_t RelayTable::path_weight(const Relay& relay) const {
+  return exits_are_scarce_ && relay.descriptor->exit ? 0 : relay.listing.weight;
+}
+
+std::uint32_t RelayTable::drawn_weight(const Relay& relay) const {
+  return relay.listing.has(ListedRelay::kLeaving) ? 0 : path_weight(relay);
+}
+
+std::vector<const Relay*> RelayTable::exits() const {
+  std::vector<const Relay*> exits;
+  for (const std::size_t index : exits_) {
+    if (!relays_[index].listing.has(ListedRelay::kLeaving)) exits.push_back(&relays_[index]);
+  }
+  return exits;
 }
 
 const Relay* RelayTable::find(RelayId id) const {
@@ -69,7 +86,7 @@ const Relay* RelayTable::draw(Random& random, const std::function<bool(const Rel
   const Relay* chosen = nullptr;
   std::uint64_t seen = 0;
   for (const Relay& relay : relays_) {
-    if (drawn_weight(relay.listing) == 0 || !acceptable(relay)) continue;
+    if (drawn_weight(relay) == 0 || !acceptable(relay)) continue;
     seen += relay.listing.weight;
     if (random.below(seen) < relay.listing.weight) chosen = &relay;
   }

@@ -40,12 +40,19 @@ class RelayTable {
   [[nodiscard]] const Relay* draw(Random& random, const std::function<bool(const Relay&)>& acceptable) const;
 
   [[nodiscard]] std::span<const Relay> all() const { return relays_; }
-  // How many relays carry traffic.
+  // Those that are exits, and are not leaving.
+  [[nodiscard]] std::vector<const Relay*> exits() const;
+  // How many relays paths may be drawn through.
   [[nodiscard]] std::size_t usable() const { return usable_; }
   [[nodiscard]] WallTime expires() const { return expires_; }
 
  private:
+  [[nodiscard]] std::uint32_t path_weight(const Relay& relay) const;
+  [[nodiscard]] std::uint32_t drawn_weight(const Relay& relay) const;
+
   std::vector<Relay> relays_;
+  std::vector<std::size_t> exits_;
+  bool exits_are_scarce_ = true;
   std::vector<std::uint64_t> running_weights_;
   std::unordered_map<RelayId, std::size_t> by_id_;
   std::map<Endpoint, std::size_t> by_address_;

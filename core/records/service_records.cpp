@@ -10,21 +10,22 @@ namespace {
 
 constexpr unsigned kNoIpv6 = 1;
 constexpr unsigned kPrivate = 2;
+constexpr unsigned kNoPackets = 4;
 constexpr std::string_view kClaimLabel = "spindrift v1 claim";
 constexpr std::string_view kTailLabel = "spindrift v1 published tail";
 
 }  // namespace
 
-Claim Claim::sign(const Identity& identity, std::string_view name, bool ipv6, bool is_private) {
+Claim Claim::sign(const Identity& identity, std::string_view name, bool ipv6, bool is_private, bool packets) {
   const PublicIdentity shown = identity.public_part();
   Writer out;
   out.u8(kRecordVersion)
       .bytes(shown.signing)
       .bytes(shown.noise)
       .sized(1, bytes_of(name))
-      .u8((ipv6 ? 0 : kNoIpv6) | (is_private ? kPrivate : 0));
+      .u8((ipv6 ? 0 : kNoIpv6) | (is_private ? kPrivate : 0) | (packets ? 0 : kNoPackets));
   const Signature signature = identity.signing.sign(kClaimLabel, out.view());
-  return {shown, std::string{name}, out.bytes(signature).finish(), ipv6, is_private};
+  return {shown, std::string{name}, out.bytes(signature).finish(), ipv6, is_private, packets};
 }
 
 std::optional<Claim> Claim::verify(ByteView bytes) {
@@ -37,6 +38,7 @@ std::optional<Claim> Claim::verify(ByteView bytes) {
   const unsigned flags = in.u8();
   claim.ipv6 = (flags & kNoIpv6) == 0;
   claim.is_private = (flags & kPrivate) != 0;
+  claim.packets = (flags & kNoPackets) == 0;
   in.require(claim.name.empty() || (canonical_name(claim.name) == claim.name && is_claimable(claim.name)));
   if (!in.ok() || !spindrift::verify(claim.identity.signing, kClaimLabel, signed_part, whole.array<64>())) {
     return std::nullopt;

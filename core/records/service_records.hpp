@@ -17,9 +17,10 @@ struct Claim {
   Bytes encoded;
   bool ipv6 = true;         // Whether its machine can take IPv6 packets.
   bool is_private = false;  // Whether it admits only known clients, who open with Noise IK.
+  bool packets = true;      // Whether it takes IP packets. Every service takes streams.
 
   static Claim sign(const Identity& identity, std::string_view name, bool ipv6 = true,
-                    bool is_private = false);
+                    bool is_private = false, bool packets = true);
   static std::optional<Claim> verify(ByteView bytes);
   // The name, or else the key's.
   [[nodiscard]] std::string shown_name() const;

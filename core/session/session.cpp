@@ -138,7 +138,10 @@ bool Session::on_accept(Instant now, const Payload& payload) {
     context_.drops.count(Drop::kBadHandshake);
     return false;
   }
-  if (established_) transport_ = std::make_unique<Transport>(context_, carrier_, true, on_packet_);
+  if (established_) {
+    transport_ = std::make_unique<Transport>(context_, carrier_, true, on_packet_);
+    ++restarts_;
+  }
   adopt_keys(now, attempt->session, attempt->handshake);
   transport_->add_round_trip(now - attempt->sent);
   transport_->read_greeting(now, contents);

@@ -53,6 +53,8 @@ class Session {
 
   // Both ends have shown that they hold the keys.
   [[nodiscard]] bool established() const { return established_; }
+  // Goes up when the peer turns out to have forgotten the session, and the transport is replaced.
+  [[nodiscard]] unsigned restarts() const { return restarts_; }
   [[nodiscard]] const SessionBinding& binding() const { return binding_; }
   // A responder's session is over when the peer has closed it or has been silent for `patience`.
   [[nodiscard]] bool abandoned(Instant now, Duration patience) const;
@@ -75,6 +77,7 @@ class Session {
   PacketHandler on_packet_;
   std::unique_ptr<Transport> transport_;
   bool established_ = false;
+  unsigned restarts_ = 0;
   SessionBinding binding_{};
   ResumeToken resume_token_;
 

@@ -1,6 +1,6 @@
 // The input is a list of packets. Each is tried as one from the TUN and as one from a session's peer.
-#include "client/ip/flow_table.hpp"
-#include "client/ip/tcp.hpp"
+#include "core/ip/flow_table.hpp"
+#include "core/ip/tcp.hpp"
 #include "tests/fuzz/support.hpp"
 #include "tests/unit/ip/packets.hpp"
 

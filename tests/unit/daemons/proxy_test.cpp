@@ -1,8 +1,8 @@
 #include <sys/socket.h>
 
 #include "client/proxy/port_proxy.hpp"
-#include "client/proxy/sockets.hpp"
 #include "core/runtime/socket_address_linux.hpp"
+#include "core/runtime/sockets.hpp"
 #include "tests/unit/runtime/support.hpp"
 
 namespace spindrift::test {

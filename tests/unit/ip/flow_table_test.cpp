@@ -1,8 +1,8 @@
-#include "client/ip/flow_table.hpp"
+#include "core/ip/flow_table.hpp"
 
 #include <gtest/gtest.h>
 
-#include "client/ip/redirects.hpp"
+#include "core/ip/redirects.hpp"
 #include "tests/unit/ip/packets.hpp"
 
 namespace spindrift::test {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "client/ip/packet.hpp"
-#include "client/ip/tcp.hpp"
 #include "core/base/reader.hpp"
 #include "core/base/writer.hpp"
+#include "core/ip/packet.hpp"
+#include "core/ip/tcp.hpp"
 
 // Packets as a kernel would make them, written without the code under test.
 namespace spindrift::test {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "client/ip/flow_table.hpp"
-#include "client/ip/redirects.hpp"
-#include "client/tunnel/address_plan.hpp"
+#include "core/ip/flow_table.hpp"
+#include "core/ip/redirects.hpp"
+
 #include "core/session/transport.hpp"
 
 namespace spindrift {
@@ -18,24 +18,21 @@ class Gateway {
   };
   using Addressing = std::function<Addresses(bool ipv6, const Flow&)>;
 
-  Gateway(Context& context, const AddressPlan& plan, PacketHandler write)
-      : context_{context}, plan_{plan}, write_{std::move(write)} {}
+  Gateway(Context& context, PacketWriter write) : context_{context}, write_{std::move(write)} {}
 
   // The time of the input that is being handled.
   void set_time(Instant now) { now_ = now; }
   [[nodiscard]] Instant now() const { return now_; }
-  [[nodiscard]] const AddressPlan& plan() const { return plan_; }
 
   void to_session(const IpPacket& packet, FlowTable& flows, Transport& transport);
   void from_session(ByteView carried, FlowTable& flows, const Transport& transport,
                     const Addressing& addressing);
   // Fails a local program's attempt at once.
-  void refuse(const IpPacket& packet);
+  void refuse(const IpPacket& packet, UnreachableReason reason = UnreachableReason::kNoRoute);
 
  private:
   Context& context_;
-  const AddressPlan& plan_;
-  PacketHandler write_;
+  PacketWriter write_;
   Instant now_{};
   Bytes buffer_;
   Bytes redirected_;

@@ -1,9 +1,14 @@
 #pragma once
 
-#include "client/ip/segment.hpp"
+#include <functional>
+
 #include "core/base/address.hpp"
+#include "core/ip/segment.hpp"
 
 namespace spindrift {
+
+// Writes to an interface. A TCP segment with more data than a non-zero `segment_size` is split by the kernel.
+using PacketWriter = std::function<void(ByteView packet, std::uint16_t segment_size)>;
 
 // A packet from the TUN. It borrows the bytes that it was parsed from.
 struct IpPacket {

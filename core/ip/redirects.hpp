@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "client/ip/segment.hpp"
+#include "core/ip/segment.hpp"
 
 namespace spindrift {
 

@@ -1,4 +1,4 @@
-#include "client/ip/tcp.hpp"
+#include "core/ip/tcp.hpp"
 
 #include <algorithm>
 

@@ -1,11 +1,11 @@
-#include "client/ip/flow_table.hpp"
+#include "core/ip/flow_table.hpp"
 
 #include <algorithm>
 
-#include "client/ip/checksum.hpp"
-#include "client/ip/tcp.hpp"
 #include "core/base/reader.hpp"
 #include "core/base/writer.hpp"
+#include "core/ip/checksum.hpp"
+#include "core/ip/tcp.hpp"
 
 namespace spindrift {
 namespace {

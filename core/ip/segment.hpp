@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/base/bytes.hpp"
+#include "core/base/address.hpp"
 
 // What crosses the overlay of an IP packet. The IP header never does, so no address, TTL, id, TOS or flow
 // label can leak. The carried form is one byte, then the transport segment with a zero checksum:
@@ -16,8 +16,6 @@ namespace spindrift {
 inline constexpr std::size_t kMaxIpPacketSize = 65535;
 
 constexpr std::size_t ip_header_size(bool ipv6) { return ipv6 ? 40 : 20; }
-
-enum class Protocol : std::uint8_t { kTcp, kUdp, kIcmp };
 
 // A checked transport segment. It borrows the bytes that it was parsed from.
 struct Segment {

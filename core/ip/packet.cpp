@@ -1,10 +1,10 @@
-#include "client/ip/packet.hpp"
+#include "core/ip/packet.hpp"
 
 #include <algorithm>
 
-#include "client/ip/checksum.hpp"
 #include "core/base/reader.hpp"
 #include "core/base/writer.hpp"
+#include "core/ip/checksum.hpp"
 
 namespace spindrift {
 namespace {

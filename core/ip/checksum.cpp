@@ -1,4 +1,4 @@
-#include "client/ip/checksum.hpp"
+#include "core/ip/checksum.hpp"
 
 #include <bit>
 

@@ -6,9 +6,9 @@
 
 #include <cerrno>
 
-#include "client/proxy/sockets.hpp"
 #include "core/base/user_error.hpp"
 #include "core/runtime/socket_address_linux.hpp"
+#include "core/runtime/sockets.hpp"
 #include "core/runtime/system_error.hpp"
 
 namespace spindrift {

@@ -1,4 +1,4 @@
-#include "client/tunnel/gateway.hpp"
+#include "core/node/gateway.hpp"
 
 namespace spindrift {
 
@@ -25,12 +25,12 @@ void Gateway::from_session(ByteView carried, FlowTable& flows, const Transport& 
     return context_.drops.count(Drop::kBadPacket);
   // The session never drops a TCP segment, so the local sender is held back by its window instead.
   clamp_window(*flow, buffer_, transport.useful_window());
-  write_(buffer_);
+  write_(buffer_, 0);
 }
 
-void Gateway::refuse(const IpPacket& packet) {
-  context_.drops.count(Drop::kUnreachable);
-  if (build_unreachable(packet, UnreachableReason::kNoRoute, buffer_)) write_(buffer_);
+void Gateway::refuse(const IpPacket& packet, UnreachableReason reason) {
+  context_.drops.count(reason == UnreachableReason::kNoRoute ? Drop::kUnreachable : Drop::kProhibited);
+  if (build_unreachable(packet, reason, buffer_)) write_(buffer_, 0);
 }
 
 }  // namespace spindrift

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "client/ip/segment.hpp"
 #include "core/base/address.hpp"
 #include "core/runtime/file_descriptor.hpp"
 

@@ -1,8 +1,8 @@
-#include "client/ip/segment.hpp"
+#include "core/ip/segment.hpp"
 
-#include "client/ip/tcp.hpp"
 #include "core/base/reader.hpp"
 #include "core/base/writer.hpp"
+#include "core/ip/tcp.hpp"
 
 namespace spindrift {
 namespace {

@@ -1,4 +1,4 @@
-#include "client/ip/redirects.hpp"
+#include "core/ip/redirects.hpp"
 
 #include "core/base/writer.hpp"
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "client/ip/packet.hpp"
 #include "core/base/time.hpp"
+#include "core/ip/packet.hpp"
 
 namespace spindrift {
 
