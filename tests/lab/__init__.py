@@ -1,7 +1,7 @@
 """A private network of real daemons, each in a network namespace with no route out.
 
-dir1   relay1..N   web   bob   alice ── [NAT router]
-  └────────┴────────┴─────┴──────┴── switch: a bridge, or spindrift-lab-wire for delay and loss
+dir1   relay1..N   exit1..N   web   bob   alice ── [NAT router]
+  └────────┴──────────┴────────┴─────┴──────┴── switch: a bridge, or spindrift-lab-wire for delay and loss
 
 with Lab.up(folder, Options(relays=8)) as lab:
     lab["alice"].run("ping", "-c1", SERVICE)

@@ -28,6 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     for command in (kill, start):
         command.add_argument("host", metavar="HOST")
     up.add_argument("--relays", metavar="N", type=int, default=Options.relays)
+    up.add_argument("--exits", metavar="N", type=int, default=0)
     up.add_argument("--profile", choices=PROFILES, default=Options.profile)
     up.add_argument(
         "--delay", metavar="MIN-MAX", type=delay_range, help="one-way milliseconds between two hosts"
@@ -43,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
 def bring_up(arguments: argparse.Namespace) -> None:
     options = Options(
         relays=arguments.relays,
+        exits=arguments.exits,
         profile=arguments.profile,
         delay_ms=arguments.delay,
         loss_percent=arguments.loss,

@@ -47,7 +47,9 @@ def write_config(host: Host, options: Options, web: Host) -> None:
         config["addresses"] = _relay_addresses(host)
     if host.role == "directory":
         config["directory"] = True
-    if host.role == "relay" and options.relay_rate_mbit:
+    if host.role == "exit":
+        config["exit"] = _exit_settings(host, web)
+    if host.role in ("relay", "exit") and options.relay_rate_mbit:
         rate = options.relay_rate_mbit
         config["bandwidth"] = int(rate) if rate == int(rate) else rate
     _write_yaml(host.config, config)
@@ -60,6 +62,12 @@ def _client_settings(host: Host, options: Options, web: Host) -> Json:
         if options.profile == "fast":
             settings["profile"] = "balanced"
     return settings
+
+
+def _exit_settings(host: Host, web: Host) -> Json:
+    # The lab's addresses are private ones, which an exit refuses unless told otherwise.
+    allowed = [f"{web.address}/32", f"{web.address6}/128"]
+    return {"name": host.name, "mode": "network", "allow": allowed, "resolvers": [web.address]}
 
 
 def _write_resolver_config(web: Host) -> None:

@@ -87,6 +87,10 @@ class Lab:
         return [host for host in self.hosts if host.role == "relay"]
 
     @property
+    def exits(self) -> list[Host]:
+        return [host for host in self.hosts if host.role == "exit"]
+
+    @property
     def options(self) -> Options:
         saved = self._state.read()["options"]
         return Options(
@@ -186,19 +190,31 @@ class Lab:
         configs.write_config(host, options, web)
 
     def start_daemons(self) -> None:
-        authority, relays = self["dir1"], self.relays
+        authority = self["dir1"]
         relay_program = program(Path(self._state.read()["programs"]), "spindrift-relay")
         key = authority.run(relay_program, "--config", str(authority.config), "--print-key")
         configs.write_network(authority, key.strip())
         authority.start()
         authority.wait_for(role="relay")
-        for relay in relays:
-            relay.start()
-        for relay in relays:
-            relay.wait_for(state="listed", relays=len(relays))
+        self.start_relays()
         self["bob"].start()
         self["alice"].start()
         self.wait_for_service()
+
+    def start_relays(self) -> None:
+        """Starts the relays and the exits, and waits until each knows all the others."""
+        relays, exits = self.relays, self.exits
+        # A status does not count exits while they are under a third of all relays. With the exits listed
+        # first, whoever knows every relay knows them too.
+        for host in exits:
+            host.start()
+        for host in exits:
+            host.wait_for(state="listed")
+        for relay in relays:
+            relay.start()
+        counted = len(relays) + (0 if 2 * len(exits) < len(relays) else len(exits))
+        for host in (*relays, *exits):
+            host.wait_for(state="listed", relays=counted)
 
     def wait_for_service(self, client: str = "alice", timeout: float = 90) -> None:
         """Waits until bob has published his service and the client can ping it."""
@@ -216,7 +232,7 @@ class Lab:
         )
 
     def add_host(self, name: str, role: str, *, nat: bool = False) -> Host:
-        """Adds a client or a relay, with a config and no running daemon."""
+        """Adds a client, a relay, an exit or a directory, with a config and no running daemon."""
         host = self._plug(name, role, nat)
         links.introduce(self.hosts, known_to=[host])
         links.introduce([host], known_to=self.hosts)
@@ -245,7 +261,7 @@ class Lab:
 
     def limit_relays(self, mbit: float | None) -> None:
         """Changes the rate of the relays' links, and leaves their configs alone."""
-        for relay in self.relays:
+        for relay in (*self.relays, *self.exits):
             links.limit_rate(relay, mbit)
 
     def limit_path_mtu(self, name: str, mtu: int) -> None:

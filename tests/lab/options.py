@@ -7,11 +7,13 @@ from lab.system import LabError
 
 PROFILES = ("fast", "balanced", "strict")
 MAX_RELAYS = 150
+MAX_EXITS = 16
 
 
 @dataclass(frozen=True)
 class Options:
     relays: int = 16
+    exits: int = 0
     profile: str = "balanced"
     delay_ms: tuple[float, float] | None = None
     # Zero, unlike None, selects the switch whose loss can be changed later.
@@ -25,6 +27,8 @@ class Options:
     def __post_init__(self) -> None:
         if not 1 <= self.relays <= MAX_RELAYS:
             raise LabError(f"--relays must be from 1 to {MAX_RELAYS}")
+        if not 0 <= self.exits <= MAX_EXITS:
+            raise LabError(f"--exits must be from 0 to {MAX_EXITS}")
         if self.profile not in PROFILES:
             raise LabError(f"--profile must be one of {', '.join(PROFILES)}")
         if self.delay_ms and not 0 <= self.delay_ms[0] <= self.delay_ms[1] <= 10_000:
@@ -39,7 +43,8 @@ class Options:
     @property
     def roles(self) -> dict[str, str]:
         relays = {f"relay{index + 1}": "relay" for index in range(self.relays)}
-        return {"dir1": "directory", "web": "web", "alice": "client", "bob": "client", **relays}
+        exits = {f"exit{index + 1}": "exit" for index in range(self.exits)}
+        return {"dir1": "directory", "web": "web", "alice": "client", "bob": "client", **relays, **exits}
 
     @property
     def impaired(self) -> bool:
