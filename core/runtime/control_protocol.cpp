@@ -86,11 +86,13 @@ std::variant<ControlRequest, ControlReply> parse_control_request(std::string_vie
   return ControlRequest{.command = command->get<std::string>(), .body = body};
 }
 
-ControlReply answer_control_request(std::string_view line, bool is_operator, const ControlHandler& handler) {
+ControlReply answer_control_request(std::string_view line, bool is_operator, const ControlHandler& handler,
+                                    std::span<FileDescriptor> descriptors) {
   auto parsed = parse_control_request(line);
   if (auto* refusal = std::get_if<ControlReply>(&parsed)) return std::move(*refusal);
   auto& request = std::get<ControlRequest>(parsed);
   request.is_operator = is_operator;
+  request.descriptors = descriptors;
   try {
     return handler(request);
   } catch (const UserError& error) {

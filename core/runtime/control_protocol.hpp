@@ -3,9 +3,12 @@
 #include <functional>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
+
+#include "core/runtime/file_descriptor.hpp"
 
 // The control socket's messages: one JSON object a line.
 namespace spindrift {
@@ -13,11 +16,14 @@ namespace spindrift {
 inline constexpr int kControlVersion = 1;
 inline constexpr std::size_t kMaxControlRequest = std::size_t{64} << 10U;
 inline constexpr int kMaxControlNesting = 16;
+inline constexpr std::size_t kMaxControlDescriptors = 8;
 
 struct ControlRequest {
   std::string command;
   std::shared_ptr<const nlohmann::json> body;  // The whole request, always an object.
   bool is_operator = false;
+  // What an operator sent along. Those that the handler does not move away are closed when it returns.
+  std::span<FileDescriptor> descriptors{};
 };
 
 enum class ControlError { kPermissionDenied, kUnknownCommand, kBadRequest, kUnsupportedVersion, kTooLarge };
@@ -43,6 +49,7 @@ std::variant<ControlRequest, ControlReply> parse_control_request(std::string_vie
 using ControlHandler = std::function<ControlReply(const ControlRequest&)>;
 
 // A UserError from the handler, or a JSON error as it reads the body, becomes a bad_request.
-ControlReply answer_control_request(std::string_view line, bool is_operator, const ControlHandler& handler);
+ControlReply answer_control_request(std::string_view line, bool is_operator, const ControlHandler& handler,
+                                    std::span<FileDescriptor> descriptors = {});
 
 }  // namespace spindrift

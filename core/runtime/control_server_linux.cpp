@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstring>
 #include <map>
 #include <optional>
 #include <vector>
@@ -123,6 +124,18 @@ bool peer_is_operator(int fd, const std::string& operator_group) {
 
 ssize_t send_some(int fd, std::string_view text) { return send(fd, text.data(), text.size(), MSG_NOSIGNAL); }
 
+void take_descriptors(msghdr& message, std::vector<FileDescriptor>& kept) {
+  for (cmsghdr* part = CMSG_FIRSTHDR(&message); part != nullptr; part = CMSG_NXTHDR(&message, part)) {
+    if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS) continue;
+    for (std::size_t at = 0; CMSG_LEN(at + sizeof(int)) <= part->cmsg_len; at += sizeof(int)) {
+      int fd = -1;
+      std::memcpy(&fd, CMSG_DATA(part) + at, sizeof fd);
+      FileDescriptor received{fd};
+      if (kept.size() < kMaxControlDescriptors) kept.push_back(std::move(received));
+    }
+  }
+}
+
 // Takes a request only when the last reply has left, so it holds at most one of each.
 class Connection {
  public:
@@ -156,8 +169,16 @@ class Connection {
 
   bool read_some() {
     std::array<char, kReadPerTurn> chunk{};
-    const ssize_t count = recv(socket_.get(), chunk.data(), chunk.size(), 0);
+    iovec part{chunk.data(), chunk.size()};
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(kMaxControlDescriptors * sizeof(int))> control{};
+    // The kernel closes the descriptors for which there is no room.
+    msghdr message{.msg_iov = &part,
+                   .msg_iovlen = 1,
+                   .msg_control = control.data(),
+                   .msg_controllen = is_operator_ ? control.size() : 0};
+    const ssize_t count = recvmsg(socket_.get(), &message, MSG_CMSG_CLOEXEC);
     if (count < 0) return errno == EAGAIN;
+    take_descriptors(message, descriptors_);
     input_ended_ = count == 0;
     if (!discarding_) input_.append(chunk.data(), static_cast<std::size_t>(count));
     return true;
@@ -171,7 +192,8 @@ class Connection {
   void answer_next() {
     if (!has_request()) return;
     const std::string_view line = std::string_view{input_}.substr(0, input_.find('\n'));
-    output_ = answer_control_request(line, is_operator_, handler_).line();
+    output_ = answer_control_request(line, is_operator_, handler_, descriptors_).line();
+    descriptors_.clear();
     // Closing now would fail the caller's write before it has read the refusal.
     discarding_ = line.size() > kMaxControlRequest;
     input_.erase(0, discarding_ ? std::string::npos : line.size() + 1);
@@ -192,6 +214,7 @@ class Connection {
   const ControlHandler& handler_;
   Duration patience_;
   std::string input_;
+  std::vector<FileDescriptor> descriptors_;  // For the next request.
   std::string output_;
   bool input_ended_ = false;
   bool discarding_ = false;
