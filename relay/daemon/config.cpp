@@ -54,9 +54,10 @@ void read_directory_role(const YamlNode& file, RelayConfig& config) {
 
 RelayConfig read_relay_config(const YamlNode& file) {
   check_version(file);
-  file.allow_keys({"version", "network", "state_dir", "control_socket", "operator_group", "log_level",
-                   "addresses", "port", "bandwidth", "quota", "family", "port_mapping", "metrics",
-                   "exit_grace", "user", "seccomp", "directory", "authority_key", "store"});
+  file.allow_keys({"version",   "network",      "state_dir",     "control_socket", "operator_group",
+                   "log_level", "addresses",    "port",          "bandwidth",      "quota",
+                   "family",    "port_mapping", "metrics",       "exit_grace",     "user",
+                   "seccomp",   "directory",    "authority_key", "store",          "exit"});
   RelayConfig config{read_common_config(file, "spindrift-relay"), read_relay_settings(file)};
   if (const auto node = file.optional("metrics")) config.metrics = read_metrics(*node);
   if (const auto node = file.optional("exit_grace"))
@@ -64,6 +65,12 @@ RelayConfig read_relay_config(const YamlNode& file) {
   if (const auto node = file.optional("user")) config.user = read_user(*node);
   if (const auto node = file.optional("seccomp")) config.seccomp = node->boolean();
   read_directory_role(file, config);
+  if (const auto node = file.optional("exit")) {
+    config.exit = read_exit_settings(*node);
+    if (config.exit && config.directory)
+      node->refuse(
+          "an authority must not be an exit, which draws complaints and attacks; run a second relay for it");
+  }
   return config;
 }
 
@@ -88,6 +95,12 @@ std::vector<std::string> keys_needing_restart(const RelayConfig& running, const 
   compare(edited.relay.addresses.empty() ? "port" : "addresses", running.relay.port, edited.relay.port);
   compare("user", running.user, edited.user);
   compare("seccomp", running.seccomp, edited.seccomp);
+  // Only a starting relay has the privileges that an interface needs, and can still widen its confinement.
+  compare("exit", running.exit.has_value(), edited.exit.has_value());
+  if (running.exit && edited.exit) {
+    compare("exit.mode", running.exit->policy.packets, edited.exit->policy.packets);
+    compare("exit.interface", running.exit->interface, edited.exit->interface);
+  }
   compare("directory", running.directory, edited.directory);
   compare("authority_key", running.authority_key, edited.authority_key);
   compare("store", running.store, edited.store);

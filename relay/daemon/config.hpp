@@ -3,6 +3,7 @@
 #include "core/records/network.hpp"
 #include "core/runtime/daemon/common_config.hpp"
 #include "relay/daemon/privileges.hpp"
+#include "relay/exit/settings.hpp"
 #include "relay/host/settings.hpp"
 #include "relay/store/open_store.hpp"
 
@@ -15,6 +16,7 @@ struct RelayConfig {
   Duration exit_grace = kDefaultExitGrace;
   std::optional<Account> user{};
   bool seccomp = true;
+  std::optional<ExitSettings> exit{};
 
   bool directory = false;
   std::optional<std::filesystem::path> authority_key{};
