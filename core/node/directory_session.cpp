@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "core/records/puzzle.hpp"
+#include "core/node/public_opening.hpp"
 
 namespace spindrift {
 namespace {
 constexpr Duration kReplyTimeout = 10s;
 // A large reply gets more time for what it has delivered, but cannot trickle for ever.
 constexpr Duration kTimePerByte = 100us;
+constexpr std::uint64_t kReplyWindow = std::uint64_t{2} << 20U;
 }  // namespace
 
 DirectorySession::DirectorySession(Context& context, std::unique_ptr<Route> route, const Authority& authority)
@@ -32,22 +33,11 @@ void DirectorySession::ask(Instant now, Request request, OnReply on_reply) {
       std::move(on_reply));
 }
 
-// A directory under load ignores openings that have not paid, so each new attempt pays more.
-void DirectorySession::introduce(Instant now) {
-  const std::optional<Tail> tail = route_->deliver_tail(now);
-  failed_ = !tail;
-  if (!tail) return;
-  const unsigned attempt = session_.introductions();
-  const unsigned bits = attempt == 0 ? 0 : std::min(kDearestDirectoryHandshake, 10 + 2 * attempt);
-  Puzzle puzzle{Opening::puzzle(tail->payload_key, ByteView{tail->header}.subspan(kMacOffset, kMacSize)),
-                bits, context_.random.u64()};
-  session_.introduce(now, *tail, SessionId{puzzle.solve()});
-}
-
 Instant DirectorySession::poll(Instant now) {
   if (failed_) return kNever;
   route_->poll(now);
-  if (!session_.established() && now >= session_.needs_introduction_at()) introduce(now);
+  if (!session_.established() && now >= session_.needs_introduction_at())
+    failed_ = !introduce_to_public(now, context_.random, *route_, session_);
   if (session_.established()) {
     read_replies(now);
     write_requests(now);
@@ -93,7 +83,7 @@ void DirectorySession::write_requests(Instant now) {
   for (Exchange& exchange : exchanges_) {
     if (exchange.stream) continue;
     if (++open > kMostOpenRequests) return;
-    exchange.stream = streams.open();
+    exchange.stream = streams.open(kReplyWindow);
     if (!exchange.stream) return;
     if (!streams.write(*exchange.stream, encode(exchange.compose(now, session_.binding())), true))
       failed_ = true;

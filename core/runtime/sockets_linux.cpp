@@ -17,6 +17,7 @@ namespace {
 constexpr rlim_t kSpareDescriptors = 256;
 // A visitor whose session has ended sends no reset, so only a probe frees its connections.
 constexpr int kIdleSecondsBeforeProbe = 600;
+constexpr int kMostUnsentBytes = 128 << 10;
 
 void set_option(const FileDescriptor& socket, int level, int option, int value) {
   setsockopt(socket.get(), level, option, &value, sizeof value);
@@ -42,6 +43,43 @@ Transfer transfer_of(ssize_t size) {
   return {errno == EAGAIN || errno == EINTR ? Transfer::Result::kWouldBlock : Transfer::Result::kFailed};
 }
 
+ConnectError connect_error_of(int error) {
+  switch (error) {
+    case 0:
+      return ConnectError::kNone;
+    case ECONNREFUSED:
+    case ECONNRESET:
+      return ConnectError::kRefused;
+    case EACCES:
+    case EPERM:
+      return ConnectError::kProhibited;
+    case ETIMEDOUT:
+      return ConnectError::kTimedOut;
+    case EMFILE:
+    case ENFILE:
+    case ENOBUFS:
+    case ENOMEM:
+      return ConnectError::kNoResources;
+    default:
+      return ConnectError::kUnreachable;
+  }
+}
+
+// Returns an errno, or 0.
+int begin_connect(const FileDescriptor& socket, const std::optional<IpAddress>& source,
+                  const Endpoint& target) {
+  if (!socket) return errno;
+  if (is_among_the_last(socket)) return EMFILE;
+  SocketAddress address{};
+  if (source) {
+    set_option(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+    const socklen_t size = to_socket_address({*source, 0}, family_of(target), address);
+    if (bind(socket.get(), &address.any, size) != 0) return errno;
+  }
+  const socklen_t size = to_socket_address(target, family_of(target), address);
+  return connect(socket.get(), &address.any, size) == 0 || errno == EINPROGRESS ? 0 : errno;
+}
+
 }  // namespace
 
 FileDescriptor listen_on_interface(const std::string& interface, Protocol protocol) {
@@ -49,20 +87,26 @@ FileDescriptor listen_on_interface(const std::string& interface, Protocol protoc
   const int family = socket ? AF_INET6 : AF_INET;
   if (!socket) socket = open_socket(family, protocol);
   if (family == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  if (socket && protocol == Protocol::kTcp) {  // Accepted sockets inherit these.
-    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, kIdleSecondsBeforeProbe);
-  }
+  if (socket && protocol == Protocol::kTcp) probe_when_idle(socket);  // Accepted sockets inherit it.
   SocketAddress wildcard{};
   const socklen_t size = to_socket_address({}, family, wildcard);
   const auto name_size = static_cast<socklen_t>(interface.size());
   if (!socket || setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, interface.data(), name_size) != 0 ||
       bind(socket.get(), &wildcard.any, size) != 0 ||
       (protocol == Protocol::kTcp && listen(socket.get(), SOMAXCONN) != 0)) {
-    throw UserError{
-        fmt::format("cannot listen on {} for a port with a target: {}; run as root, or forward fewer ports",
-                    interface, error_text(errno))};
+    throw UserError{fmt::format("cannot listen on {}: {}; run as root, or give fewer ports a target",
+                                interface, error_text(errno))};
   }
+  return socket;
+}
+
+FileDescriptor listen_at(const Endpoint& endpoint) {
+  FileDescriptor socket = open_socket(family_of(endpoint), Protocol::kTcp);
+  if (socket) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+  SocketAddress address{};
+  const socklen_t size = to_socket_address(endpoint, family_of(endpoint), address);
+  if (!socket || bind(socket.get(), &address.any, size) != 0 || listen(socket.get(), SOMAXCONN) != 0)
+    throw UserError{error_text(errno)};
   return socket;
 }
 
@@ -82,15 +126,27 @@ FileDescriptor accept_from(const FileDescriptor& listener, Endpoint& peer) {
 }
 
 FileDescriptor connect_to(const Endpoint& target, Protocol protocol) {
+  FileDescriptor socket = open_socket(family_of(target), protocol);
+  return begin_connect(socket, std::nullopt, target) == 0 ? std::move(socket) : FileDescriptor{};
+}
+
+FileDescriptor connect_from(const std::optional<IpAddress>& source, const Endpoint& target,
+                            ConnectError& error) {
+  FileDescriptor socket = open_socket(family_of(target), Protocol::kTcp);
+  error = connect_error_of(begin_connect(socket, source, target));
+  return error == ConnectError::kNone ? std::move(socket) : FileDescriptor{};
+}
+
+ConnectError connect_error(const FileDescriptor& socket) {
+  int error = 0;
+  socklen_t size = sizeof error;
+  return connect_error_of(getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno);
+}
+
+bool is_among_the_last(const FileDescriptor& socket) {
   static const rlim_t limit = raise_descriptor_limit();
-  const int family = family_of(target);
-  FileDescriptor socket = open_socket(family, protocol);
   // The kernel gives out the lowest free number.
-  if (!socket || static_cast<rlim_t>(socket.get()) + kSpareDescriptors > limit) return {};
-  SocketAddress address{};
-  const socklen_t size = to_socket_address(target, family, address);
-  if (connect(socket.get(), &address.any, size) != 0 && errno != EINPROGRESS) return {};
-  return socket;
+  return static_cast<rlim_t>(socket.get()) + kSpareDescriptors > limit;
 }
 
 Transfer receive(const FileDescriptor& socket, MutableBytes buffer, Endpoint* from) {
@@ -113,10 +169,15 @@ void transmit_to(const FileDescriptor& listener, ByteView datagram, const Endpoi
   sendto(listener.get(), datagram.data(), datagram.size(), 0, &address.any, size);
 }
 
-bool is_connected(const FileDescriptor& socket) {
-  int error = 0;
-  socklen_t size = sizeof error;
-  return getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size) == 0 && error == 0;
+bool is_connected(const FileDescriptor& socket) { return connect_error(socket) == ConnectError::kNone; }
+
+void probe_when_idle(const FileDescriptor& socket) {
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, kIdleSecondsBeforeProbe);
+}
+
+void limit_unsent(const FileDescriptor& socket) {
+  set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, kMostUnsentBytes);
 }
 
 void end_output(const FileDescriptor& socket) { shutdown(socket.get(), SHUT_WR); }

@@ -62,6 +62,10 @@ void SendBuffer::on_lost(Range range, bool twice) {
   if (twice) twice_.add(range);
 }
 
+std::uint64_t SendBuffer::outstanding() const {
+  return sent_ - (!acked_.empty() && acked_.front().begin == 0 ? acked_.front().end : 0);
+}
+
 bool ReceiveBuffer::insert(std::uint64_t offset, ByteView data, Bytes& ready) {
   if (offset <= next_) {
     deliver(offset, data, ready);
@@ -93,6 +97,44 @@ void ReceiveBuffer::release(std::map<std::uint64_t, Bytes>::iterator piece) {
   allowance_.give_back(cost);
   charged_ -= cost;
   early_.erase(piece);
+}
+
+bool ByteQueue::has_room(std::size_t bytes) const {
+  if (empty()) return true;
+  const Bytes& last = pieces_.back();
+  return last.size() + bytes <= last.capacity() || allowance_.has_room(last.capacity() + bytes);
+}
+
+void ByteQueue::push(ByteView bytes) {
+  while (!bytes.empty()) {
+    if (empty() || pieces_.back().size() == kPiece) pieces_.emplace_back();
+    Bytes& last = pieces_.back();
+    const ByteView part = bytes.first(std::min(bytes.size(), kPiece - last.size()));
+    const std::size_t before = last.capacity();
+    if (last.size() + part.size() > before)
+      last.reserve(std::clamp(2 * before, last.size() + part.size(), kPiece));
+    allowance_.take(last.capacity() - before);
+    append(last, part);
+    bytes = bytes.subspan(part.size());
+  }
+}
+
+Bytes ByteQueue::pop(std::size_t most) {
+  if (empty()) return {};
+  Bytes& first = pieces_.front();
+  if (most < first.size()) {
+    Bytes part = to_bytes(ByteView{first}.first(most));
+    first.erase(first.begin(), first.begin() + static_cast<std::ptrdiff_t>(most));
+    return part;
+  }
+  allowance_.give_back(first.capacity());
+  Bytes whole = std::move(first);
+  pieces_.pop_front();
+  return whole;
+}
+
+void ByteQueue::clear() {
+  while (!empty()) pop(kPiece);
 }
 
 }  // namespace spindrift

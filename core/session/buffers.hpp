@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "core/base/budget.hpp"
 #include "core/base/bytes.hpp"
 #include "core/session/range_set.hpp"
@@ -31,6 +33,8 @@ class SendBuffer {
 
   [[nodiscard]] std::uint64_t end() const { return end_; }
   [[nodiscard]] std::uint64_t unsent() const { return end_ - sent_; }
+  // From the first byte that is not acknowledged to the last that was sent.
+  [[nodiscard]] std::uint64_t outstanding() const;
   [[nodiscard]] std::size_t held() const { return charged_; }
   [[nodiscard]] bool drained() const { return pieces_.empty(); }
 
@@ -65,6 +69,28 @@ class ReceiveBuffer {
   std::size_t charged_ = 0;
   std::uint64_t next_ = 0;
   std::map<std::uint64_t, Bytes> early_;
+};
+
+// Bytes that are in order and wait for their reader, who takes them a piece at a time.
+class ByteQueue {
+ public:
+  static constexpr std::size_t kPiece = std::size_t{32} << 10U;
+
+  explicit ByteQueue(Allowance& allowance) : allowance_{allowance} {}
+  ByteQueue(const ByteQueue&) = delete;
+  ByteQueue& operator=(const ByteQueue&) = delete;
+  ~ByteQueue() { clear(); }
+
+  // An empty queue always has room, so that a reader who keeps up is never starved.
+  [[nodiscard]] bool has_room(std::size_t bytes) const;
+  void push(ByteView bytes);
+  Bytes pop(std::size_t most);
+  void clear();
+  [[nodiscard]] bool empty() const { return pieces_.empty(); }
+
+ private:
+  Allowance& allowance_;
+  std::list<Bytes> pieces_;  // Charged by their capacity.
 };
 
 }  // namespace spindrift

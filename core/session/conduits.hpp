@@ -24,7 +24,8 @@ class Conduit {
 
   // Runs inside the session's poll when there is input, new room, or a cut. It may destroy the conduit.
   virtual void on_ready(std::function<void()> callback) = 0;
-  // Whatever has arrived. The peer may send more only as this is called, so a slow reader slows the writer.
+  // The next of what has arrived; call it until it gives nothing. The peer may send more only as this is
+  // called, so a slow reader slows the writer.
   virtual Input read() = 0;
   // How much write() takes now.
   [[nodiscard]] virtual std::size_t room() const = 0;
@@ -38,7 +39,7 @@ using ErrandDone = std::function<void(ErrandAnswer, std::unique_ptr<Conduit>)>;
 using ErrandHandler = std::function<void(const Errand&, std::unique_ptr<Conduit>)>;
 
 // The errands of one session, which must outlive it. When the session ends or starts afresh, or this object
-// is destroyed, they are all cut.
+// is destroyed, they are all cut; but on a fresh start, those that have no answer yet are asked again.
 class Conduits {
  public:
   // An errand that has no answer by then ends with kTimedOut.
@@ -50,8 +51,8 @@ class Conduits {
   Conduits(const Conduits&) = delete;
   Conduits& operator=(const Conduits&) = delete;
 
-  // It may be called before the session is established. `done` runs at once (kBusy), inside poll(), or from
-  // the destructor; it may ask again, except from the destructor.
+  // It may be called before the session is established. `done` runs at once (kBusy, kMalformed), inside
+  // poll(), or from the destructor; it may ask again, except from the destructor.
   void ask(Instant now, const Errand& errand, ErrandDone done);
   // The peer's streams are refused until this is called.
   void serve(ErrandHandler handler);
@@ -62,6 +63,7 @@ class Conduits {
 
  private:
   class Impl;
+  class End;
   std::shared_ptr<Impl> impl_;
 };
 

@@ -22,11 +22,14 @@ struct Errand {
   Bytes query{};
 
   [[nodiscard]] Bytes encode() const;
-  // A host has only letters, digits and `-_.:`.
   static std::optional<Errand> parse(ByteView bytes);
+  // A host has only letters, digits and `-_.:`.
+  static bool is_host(std::string_view text);
 };
 
 struct ErrandAnswer {
+  static constexpr std::size_t kMostReplyBytes = 65000;
+
   enum class Status : std::uint8_t {
     kOk,
     kMalformed,  // Or of a kind that the peer does not serve.
@@ -42,7 +45,7 @@ struct ErrandAnswer {
   };
 
   Status status = Status::kOk;
-  Bytes reply{};  // The DNS reply, of up to 65,000 bytes.
+  Bytes reply{};  // The DNS reply.
 
   [[nodiscard]] Bytes encode() const;
   // An unknown status reads as kUnreachable.

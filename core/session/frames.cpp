@@ -24,8 +24,13 @@ Frame read_frame(FrameType type, Reader& in) {
       return LaneFrame{in.u8(), in.u48(), in.rest()};
     case FrameType::kDatagram:
       return read_datagram(in);
-    case FrameType::kStream:
-      return StreamFrame{in.u32(), in.u48(), in.u8() != 0, in.rest()};
+    case FrameType::kStream: {
+      const StreamId id = in.u32();
+      const std::uint64_t offset = in.u48();
+      const unsigned flags = in.u8();
+      return StreamFrame{id, offset, (flags & StreamFrame::kLast) != 0, in.rest(),
+                         (flags & StreamFrame::kHungry) != 0};
+    }
     case FrameType::kCredit:
       return CreditFrame{in.u32(), in.u48()};
     case FrameType::kReset:

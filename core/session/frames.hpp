@@ -53,10 +53,14 @@ struct DatagramFrame {
   ByteView data;
 };
 struct StreamFrame {
+  static constexpr unsigned kLast = 1;
+  static constexpr unsigned kHungry = 2;
+
   StreamId id;
   std::uint64_t offset;
   bool last;
   ByteView data;
+  bool hungry = false;  // The sender would be faster with a larger window.
 };
 struct CreditFrame {
   StreamId id;

@@ -1,17 +1,23 @@
 #include "core/session/streams.hpp"
 
+#include <algorithm>
+
 namespace spindrift {
 namespace {
 
 constexpr std::size_t kStreamFloor = std::size_t{64} << 10U;
 constexpr std::size_t kStreamFields = 4 + 6 + 1;
 constexpr std::size_t kMostIdsRemembered = 1024;
+constexpr std::size_t kLeastWrite = 4096;
+// What is promised, and a quarter more for the cost of holding it.
+constexpr std::size_t kMostBytesReceived =
+    (Streams::kMostOpen * Streams::kFirstCredit + Streams::kSharedCredit) * 5 / 4;
 
 }  // namespace
 
 Streams::Streams(Budget& budget, bool initiator)
     : sending_{budget, kStreamFloor, kMostBytes},
-      receiving_{budget, kStreamFloor, kMostBytes},
+      receiving_{budget, kStreamFloor, kMostBytesReceived},
       next_id_{initiator ? 0U : 1U} {}
 
 Streams::Stream* Streams::find(StreamId id) {
@@ -19,10 +25,26 @@ Streams::Stream* Streams::find(StreamId id) {
   return found == streams_.end() ? nullptr : &found->second;
 }
 
-std::optional<StreamId> Streams::open() {
+std::optional<StreamId> Streams::open(std::uint64_t window) {
   if (streams_.size() >= kMostOpen || next_id_ + 2 < next_id_) return std::nullopt;
-  streams_.try_emplace(next_id_, sending_, receiving_);
+  Stream& stream = streams_.try_emplace(next_id_, sending_, receiving_).first->second;
+  if (window > kFirstCredit && shared_credit_used_ + window <= kSharedCredit * 2 / 3) {
+    set_window(stream, window);
+    stream.granted = window;
+    stream.credit_to_send = true;
+  }
   return std::exchange(next_id_, next_id_ + 2);
+}
+
+std::size_t Streams::room(StreamId id, std::size_t queue) const {
+  const auto found = streams_.find(id);
+  if (found == streams_.end() || found->second.ending != Ending::kOpen) return 0;
+  const Stream& stream = found->second;
+  const std::size_t share = std::max(2 * kLeastWrite, queue / std::max<std::size_t>(1, turns_.size()));
+  if (stream.out.unsent() + kLeastWrite > share || stream.out.end() >= stream.may_send) return 0;
+  std::size_t room = std::min(share - stream.out.unsent(), stream.may_send - stream.out.end());
+  if (!sending_.has_room(room + kPieceOverhead)) room = std::min(room, kLeastWrite);
+  return sending_.has_room(room + kPieceOverhead) ? room : 0;
 }
 
 bool Streams::write(StreamId id, Bytes bytes, bool last) {
@@ -43,19 +65,59 @@ void Streams::reset(StreamId id) {
   review(id, *stream);
 }
 
-std::optional<Streams::Input> Streams::read() {
+std::optional<StreamId> Streams::next_arrival() {
   if (readable_.empty()) return std::nullopt;
-  const StreamId id = readable_.extract(readable_.begin()).value();
-  Stream& stream = streams_.at(id);
-  receiving_.give_back(stream.unread.capacity());
-  stream.end_read = stream.peer_reset || stream.final_size == stream.in.next();
-  Input input{id, std::exchange(stream.unread, {}), stream.end_read, stream.peer_reset};
-  if (!stream.final_size && stream.granted - stream.in.next() < kWindow * 3 / 4) {
-    stream.granted = stream.in.next() + kWindow;
+  return readable_.extract(readable_.begin()).value();
+}
+
+Streams::Input Streams::read(StreamId id, std::size_t most) {
+  Stream* stream = find(id);
+  if (stream == nullptr) return {id, {}, true, true};
+  Input input{id, stream->unread.pop(most), false, stream->peer_reset};
+  on_read(*stream, input.bytes.size());
+  input.ended = stream->end_read = stream->peer_reset || stream->final_size == stream->consumed;
+  if (input.ended) set_window(*stream, kFirstCredit);
+  review(id, *stream);
+  return input;
+}
+
+std::optional<Streams::Input> Streams::read() {
+  const std::optional<StreamId> id = next_arrival();
+  if (!id) return std::nullopt;
+  Input all = read(*id);
+  while (!all.ended && !streams_.at(*id).unread.empty()) {
+    const Input more = read(*id);
+    append(all.bytes, more.bytes);
+    all.ended = more.ended;
+  }
+  return all;
+}
+
+bool Streams::is_reset_by_peer(StreamId id) const {
+  const auto found = streams_.find(id);
+  return found != streams_.end() && found->second.peer_reset;
+}
+
+// Credit cannot be taken back, so a window shrinks only by a part of what is read.
+void Streams::on_read(Stream& stream, std::size_t bytes) {
+  stream.consumed += bytes;
+  if (stream.final_size || bytes == 0) return;
+  const std::uint64_t others = shared_credit_used_ - (stream.window - kFirstCredit);
+  const std::uint64_t fair = kFirstCredit + (kSharedCredit - others) / 3;
+  if (stream.reader_behind || stream.window > fair) {
+    set_window(stream, std::max(kFirstCredit, stream.window - bytes / 2));
+  } else if (stream.sender_hungry && receiving_.has_room(stream.window)) {
+    set_window(stream, std::min(fair, stream.window + 2 * bytes));
+  }
+  if (stream.unread.empty()) stream.reader_behind = false;
+  if (stream.consumed + stream.window >= stream.granted + stream.window / 8) {
+    stream.granted = stream.consumed + stream.window;
     stream.credit_to_send = true;
   }
-  review(id, stream);
-  return input;
+}
+
+void Streams::set_window(Stream& stream, std::uint64_t window) {
+  shared_credit_used_ = shared_credit_used_ + window - std::exchange(stream.window, window);
 }
 
 std::size_t Streams::unsent() const {
@@ -90,7 +152,10 @@ void Streams::write_frame(StreamId id, Stream& stream, Draft& draft) {
   const bool last = stream.ending != Ending::kOpen && range.end == stream.out.end();
   if (last && stream.ending == Ending::kToSend) stream.ending = Ending::kSent;
   begin_frame(draft.out, FrameType::kStream, kStreamFields + range.size());
-  draft.out.u32(id).u48(range.begin).u8(last ? 1 : 0);
+  const bool hungry = stream.may_send - range.end < 2 * stream.out.outstanding();
+  draft.out.u32(id)
+      .u48(range.begin)
+      .u8((last ? StreamFrame::kLast : 0) | (hungry ? StreamFrame::kHungry : 0));
   stream.out.copy(range, draft.out.claim(range.size()));
   draft.remember({range.begin, id, static_cast<std::uint16_t>(range.size()), FrameType::kStream, last});
 }
@@ -122,6 +187,11 @@ bool Streams::use_up(StreamId id) {
   return true;
 }
 
+// Refused streams are kept until the peer acknowledges the refusal, which it need never do.
+bool Streams::has_place_for(StreamId id) const {
+  return streams_.size() < kMostOpen + kMostOpen / 8 || streams_.contains(id);
+}
+
 Streams::Stream* Streams::find_or_accept(StreamId id) {
   if (Stream* stream = find(id)) return stream;
   if (!use_up(id)) return nullptr;
@@ -132,8 +202,7 @@ Streams::Stream* Streams::find_or_accept(StreamId id) {
 }
 
 bool Streams::receive(const StreamFrame& frame) {
-  // Refused streams are kept until the peer acknowledges the refusal, which it need never do.
-  if (streams_.size() >= kMostOpen + kMostOpen / 8 && find(frame.id) == nullptr) return false;
+  if (!has_place_for(frame.id)) return false;
   Stream* stream = find_or_accept(frame.id);
   if (stream == nullptr || stream->resetting != Ending::kOpen || stream->peer_reset || stream->end_read)
     return true;
@@ -143,22 +212,27 @@ bool Streams::receive(const StreamFrame& frame) {
     receive(ResetFrame{frame.id});
     return true;
   }
-  const std::size_t before = stream->unread.capacity();
-  const bool grows = stream->unread.size() + frame.data.size() > before;
-  if (before > 0 && grows && !receiving_.has_room(before + frame.data.size())) return false;
-  if (!stream->in.insert(frame.offset, frame.data, stream->unread)) return false;
-  receiving_.take(stream->unread.capacity() - before);
+  if (!stream->unread.has_room(frame.data.size())) return false;
+  if (!stream->in.insert(frame.offset, frame.data, in_order_)) return false;
+  if (!stream->unread.empty() && !readable_.contains(frame.id)) stream->reader_behind = true;
+  stream->unread.push(in_order_);
+  in_order_.clear();
+  if (in_order_.capacity() > kLeastWrite) in_order_.shrink_to_fit();
+  if (end > stream->furthest) stream->sender_hungry = frame.hungry;
   stream->furthest = std::max(stream->furthest, end);
   if (frame.last) stream->final_size = end;
   if (!stream->unread.empty() || stream->final_size == stream->in.next()) readable_.insert(frame.id);
   return true;
 }
 
-void Streams::receive(const CreditFrame& frame) {
-  Stream* stream = find(frame.id);
-  if (stream == nullptr) return;
+bool Streams::receive(const CreditFrame& frame) {
+  if (!has_place_for(frame.id)) return false;
+  // It may have overtaken the stream's first bytes.
+  Stream* stream = find_or_accept(frame.id);
+  if (stream == nullptr) return true;
   stream->may_send = std::max(stream->may_send, frame.limit);
   review(frame.id, *stream);
+  return true;
 }
 
 void Streams::receive(const ResetFrame& frame) {
@@ -167,6 +241,7 @@ void Streams::receive(const ResetFrame& frame) {
   if (stream == nullptr) use_up(frame.id);
   if (stream == nullptr || std::exchange(stream->peer_reset, true)) return;
   stream->end_read = false;
+  stream->unread.clear();
   readable_.insert(frame.id);
   review(frame.id, *stream);
 }
@@ -185,7 +260,7 @@ void Streams::review(StreamId id, Stream& stream) {
     turns_.erase(id);
   }
   if (!over) return;
-  receiving_.give_back(stream.unread.capacity());
+  set_window(stream, kFirstCredit);
   readable_.erase(id);
   streams_.erase(id);
 }

@@ -120,7 +120,7 @@ bool Transport::apply(Instant now, PacketNumber number, const Frame& frame, Bran
                           kept = streams_.receive(stream);
                           last_data_ = now;
                         },
-                        [&](const CreditFrame& credit) { streams_.receive(credit); },
+                        [&](const CreditFrame& credit) { kept = streams_.receive(credit); },
                         [&](const ResetFrame& reset) { streams_.receive(reset); },
                         [&](const DistrustFrame& distrust) {
                           if (!supply_.stock().distrust(std::min(distrust.before, number))) return;
@@ -214,9 +214,19 @@ void Transport::estimate_need(Instant now) {
   const double cells = std::min(static_cast<double>(recovery_.in_flight() + waiting), congestion_.window());
   // A round trip's worth is always on its way; the rest lets the window grow meanwhile.
   auto need = static_cast<std::size_t>(cells * (congestion_.growing_fast() ? 3 : 1.75));
-  // A public role writes each reply whole, so it knows that tails beyond those would be wasted.
+  // A directory writes each reply whole, so it knows that tails beyond those would be wasted.
   if (carrier_.kind() == Carrier::Kind::kAtPublic) need = std::min(need, waiting);
+  if (carrier_.kind() == Carrier::Kind::kAtExit) need = std::max(need, 2 * sent_in_last_round(now));
   supply_.set_need(now, need, now - last_data_ < kActiveFor);
+}
+
+// An exit sends no supply for its acknowledgements to ride on, so in an upload they are all of its need.
+std::size_t Transport::sent_in_last_round(Instant now) {
+  const Duration round = std::max<Duration>(1ms, recovery_.round_trip());
+  if (now - round_began_ < round) return 0;
+  const PacketNumber sent = recovery_.next_number() - std::exchange(round_first_, recovery_.next_number());
+  const double rounds = seconds_of(now - std::exchange(round_began_, now)) / seconds_of(round);
+  return static_cast<std::size_t>(static_cast<double>(sent) / rounds);
 }
 
 std::size_t Transport::unsent() const { return lanes_.unsent() + datagrams_.unsent() + streams_.unsent(); }
@@ -227,7 +237,7 @@ bool Transport::has_data() const {
 
 bool Transport::may_send_data() const {
   if (!has_data()) return false;
-  if (carrier_.kind() == Carrier::Kind::kAtPublic) return supply_.trusted() > 0;
+  if (carrier_.is_public()) return supply_.trusted() > 0;
   // A short answer leaves room for tails beside it, so it serves as supply too.
   return supply_.trusted() > kReservedTails || (supply_.trusted() > 1 && unsent() < kDataPerCell / 3);
 }
@@ -238,9 +248,7 @@ bool Transport::may_supply() const {
   return supply_.owed() >= kTailsPerCell && supply_.trusted() > 0 && supply_.available() > 2;
 }
 
-bool Transport::may_send_control() const {
-  return supply_.available() > (carrier_.kind() == Carrier::Kind::kAtPublic ? 0 : 1);
-}
+bool Transport::may_send_control() const { return supply_.available() > (carrier_.is_public() ? 0 : 1); }
 
 // Packets in flight already tell the peer what we lack, and will be resent if lost.
 bool Transport::must_ask() const {

@@ -181,7 +181,7 @@ struct StreamEnd {
   bool arrive(const Cell& cell) {
     bool kept = true;
     for (const StreamFrame& each : cell.frames<StreamFrame>()) kept = streams.receive(each) && kept;
-    for (const CreditFrame& each : cell.frames<CreditFrame>()) streams.receive(each);
+    for (const CreditFrame& each : cell.frames<CreditFrame>()) kept = streams.receive(each) && kept;
     for (const ResetFrame& each : cell.frames<ResetFrame>()) streams.receive(each);
     return kept;
   }
@@ -254,11 +254,11 @@ TEST(Streams, EchoOrResetCleanlyOnARoughPath) {
 
 TEST_F(StreamPair, SendsNoFasterThanTheReaderReads) {
   const StreamId id = alice.streams.open().value();
-  ASSERT_TRUE(alice.streams.write(id, Bytes(Streams::kWindow + 1000), true));
+  ASSERT_TRUE(alice.streams.write(id, Bytes(Streams::kFirstCredit + 1000), true));
   alice.send_to(bob);
   EXPECT_FALSE(bob.streams.has_pending());
   const Streams::Input first = bob.streams.read().value();
-  EXPECT_EQ(first.bytes.size(), Streams::kWindow);
+  EXPECT_EQ(first.bytes.size(), Streams::kFirstCredit);
   EXPECT_FALSE(first.ended);
 
   Cell::from(bob.streams).lost(bob.streams);
@@ -303,7 +303,7 @@ TEST_F(StreamPair, DoesNotOpenAStreamWhoseResetCameFirst) {
 TEST_F(StreamPair, ResetsAStreamThatBreaksTheRules) {
   const Bytes data(10);
   const std::vector<std::vector<StreamFrame>> offences{
-      {{0, Streams::kWindow, false, data}},         // Past the window.
+      {{0, Streams::kFirstCredit, false, data}},    // Past the window.
       {{2, 10, true, data}, {2, 20, false, data}},  // Past the end.
       {{4, 0, false, data}, {4, 5, true, {}}},      // Ends before what was read.
       {{6, 20, false, data}, {6, 10, true, data}},  // Ends before what is held.
