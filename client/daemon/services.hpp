@@ -3,6 +3,7 @@
 #include "client/daemon/interface.hpp"
 #include "client/daemon/service_config.hpp"
 #include "client/proxy/port_proxy.hpp"
+#include "client/proxy/service_links.hpp"
 #include "client/tunnel/tunnel.hpp"
 
 namespace spindrift {
@@ -19,8 +20,9 @@ class Services {
   };
   using Plan = std::vector<Running>;
 
+  // The interface is null if the daemon has none.
   Services(EventLoop& loop, Random& random, std::filesystem::path key_folder, Tunnel& tunnel,
-           Interface& interface)
+           Interface* interface)
       : loop_{loop},
         random_{random},
         key_folder_{std::move(key_folder)},
@@ -33,6 +35,8 @@ class Services {
   void commit(Instant now, Plan plan);
 
   [[nodiscard]] const Plan& running() const { return running_; }
+  // What the services list and cannot have.
+  [[nodiscard]] std::vector<std::string> warnings() const;
   // By its name, its label or its key name, in any case. Null if there is none.
   [[nodiscard]] const Running* find(std::string_view words) const;
   [[nodiscard]] std::filesystem::path key_file(const std::string& id) const {
@@ -45,12 +49,14 @@ class Services {
   std::shared_ptr<PortProxy> proxy_for(const Running& service, const PublishedPort& port);
   void remove(Instant now, const Running& service);
   void put(Instant now, const Running& service);
+  void connect(const ServiceLinks::Caller& caller, std::uint16_t port, std::unique_ptr<Conduit> conduit);
 
   EventLoop& loop_;
   Random& random_;
   std::filesystem::path key_folder_;
   Tunnel& tunnel_;
-  Interface& interface_;
+  Interface* interface_;
+  ServiceLinks links_{loop_};
   Plan running_;
 };
 

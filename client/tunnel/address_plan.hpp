@@ -13,7 +13,11 @@ class AddressPlan {
 
   [[nodiscard]] const IpPrefix& ipv4_range() const { return range_; }
   [[nodiscard]] IpAddress own(bool ipv6) const { return numbered(1, ipv6); }
+  // Where the flows that the stream catcher readdresses appear to come from.
+  [[nodiscard]] IpAddress catcher(bool ipv6) const { return numbered(2, ipv6); }
 
+  // Whether it lies in either of the overlay's ranges.
+  [[nodiscard]] bool holds(const IpAddress& local) const;
   [[nodiscard]] IpAddress of_lease(std::uint32_t leased) const;
   // The address by which the directory knows a service; empty if `local` is not a service's.
   [[nodiscard]] std::optional<IpAddress> service_at(const IpAddress& local) const;

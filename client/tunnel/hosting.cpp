@@ -23,7 +23,8 @@ Hosting::Hosted::Hosted(Hosting& hosting, const ServiceOptions& options, std::ui
     : hosting_{hosting},
       service_{hosting.overlay_, options.seed,
                options.name,     *this,
-               options.ipv6,     first_clients(options, hosting.overlay_.context().random)},
+               options.ipv6,     first_clients(options, hosting.overlay_.context().random),
+               options.packets},
       ipv6_{ipv6_of(service_.publisher().claim().identity.signing)},
       index_{index},
       // Random, so that after a restart no visitor inherits the connections of an earlier one.
@@ -32,6 +33,7 @@ Hosting::Hosted::Hosted(Hosting& hosting, const ServiceOptions& options, std::ui
 void Hosting::Hosted::change(const ServiceOptions& options) {
   if (options.clients) service_.set_clients(hosting_.gateway_.now(), *options.clients);
   redirects_ = options.redirects;
+  on_connect_ = options.on_connect;
   if (std::exchange(ports_, options.ports) == options.ports) return;
   for (const auto& [visitor, number] : numbers_) hosting_.guests_.at(number).flows.set_policy(ports_);
 }
@@ -42,6 +44,7 @@ std::optional<IpAddress> Hosting::Hosted::ipv4() const {
 }
 
 void Hosting::Hosted::on_packet(VisitorId visitor, ByteView packet) {
+  if (!claim().packets) return hosting_.overlay_.context().drops.count(Drop::kFiltered);
   if (!numbers_.contains(visitor)) {
     const std::optional<std::uint32_t> fresh = free_number();
     if (!fresh) return hosting_.overlay_.context().drops.count(Drop::kOverLimit);
@@ -56,6 +59,13 @@ void Hosting::Hosted::on_packet(VisitorId visitor, ByteView packet) {
                                                    is_ipv6 ? ipv6_ : ipv4().value_or(IpAddress{}),
                                                    &redirects_};
                        });
+}
+
+void Hosting::Hosted::on_connect(VisitorId visitor, std::uint16_t port, std::unique_ptr<Conduit> conduit) {
+  if (on_connect_ && ports_.admits(Protocol::kTcp, port))
+    return on_connect_(visitor, port, std::move(conduit));
+  hosting_.overlay_.context().drops.count(Drop::kFiltered);
+  conduit->answer({ErrandAnswer::Status::kProhibited});
 }
 
 void Hosting::Hosted::on_left(VisitorId visitor) {

@@ -8,6 +8,8 @@
 
 namespace spindrift {
 
+using ConnectHandler = std::function<void(VisitorId, std::uint16_t port, std::unique_ptr<Conduit>)>;
+
 struct ServiceOptions {
   IdentitySeed seed;
   std::string name;  // Empty for a service that is known only by its key and its addresses.
@@ -16,6 +18,8 @@ struct ServiceOptions {
   Redirects redirects{};
   // Set for a private service. An empty list admits nobody.
   std::optional<std::vector<DhPublic>> clients{};
+  bool packets = true;          // False on a machine that has no interface.
+  ConnectHandler on_connect{};  // For a visitor who asks for one of the TCP ports on a stream.
 };
 
 // The hosting side of the tunnel. Local programs see each visitor's session under an address chosen here.
@@ -35,6 +39,7 @@ class Hosting {
    private:
     friend class Hosting;
     void on_packet(VisitorId visitor, ByteView packet) override;
+    void on_connect(VisitorId visitor, std::uint16_t port, std::unique_ptr<Conduit> conduit) override;
     void on_left(VisitorId visitor) override;
     std::optional<std::uint32_t> free_number();
     void change(const ServiceOptions& options);
@@ -42,6 +47,7 @@ class Hosting {
     Hosting& hosting_;
     PortPolicy ports_;
     Redirects redirects_;
+    ConnectHandler on_connect_;
     Service service_;
     IpAddress ipv6_;
     std::uint32_t index_;

@@ -22,7 +22,13 @@ Service::Visitor::Visitor(Instant now, Service& service, VisitorId id, const Ope
     : route{service.tree_, service.overlay_.profile()},
       session{now, service.overlay_.context(), route, opening,
               [&host = service.host_, id](ByteView packet) { host.on_packet(id, packet); }},
-      client{opening.handshake.remote_static()} {
+      client{opening.handshake.remote_static()},
+      conduits{session, [this] { next_poll = kLongAgo; }} {
+  conduits.serve([&host = service.host_, id](const Errand& errand, std::unique_ptr<Conduit> conduit) {
+    if (errand.kind != Errand::Kind::kConnect) return conduit->answer({ErrandAnswer::Status::kMalformed});
+    if (!errand.host.empty()) return conduit->answer({ErrandAnswer::Status::kProhibited});
+    host.on_connect(id, errand.port, std::move(conduit));
+  });
   route.on_arrival([this](Instant at, Arrival& arrival) {
     next_poll = at;
     return session.receive(at, arrival.payload, arrival.branch);
@@ -30,14 +36,15 @@ Service::Visitor::Visitor(Instant now, Service& service, VisitorId id, const Ope
 }
 
 Service::Service(Overlay& overlay, const IdentitySeed& seed, std::string_view name, Host& host, bool ipv6,
-                 std::vector<DhPublic> clients)
+                 std::vector<DhPublic> clients, bool packets)
     : overlay_{overlay},
       host_{host},
       identity_{seed},
       // Strangers can open sessions at will, so a service has middles on every profile.
       tree_{std::make_shared<Tree>(overlay.layers(), true, identity_.signing.public_key())},
       door_{tree_, with_fresh_keys(overlay.profile())},
-      publisher_{overlay, identity_, Claim::sign(identity_, name, ipv6, !clients.empty()), tree_, door_},
+      publisher_{overlay, identity_, Claim::sign(identity_, name, ipv6, !clients.empty(), packets), tree_,
+                 door_},
       clients_{std::move(clients)},
       handshakes_{kHandshakePrice} {
   door_.on_arrival([this](Instant now, Arrival& arrival) { return on_knock(now, arrival); });
@@ -94,7 +101,9 @@ bool Service::make_room(Instant now) {
     visitors_.erase(std::ranges::find_if(visitors_, half_open));
   }
   if (visitors_.size() < kMostVisitors) return true;
-  const auto last_data = [](const auto& entry) { return entry.second.session.transport().last_data(); };
+  const auto last_data = [now](const auto& entry) {
+    return entry.second.conduits.size() > 0 ? now : entry.second.session.transport().last_data();
+  };
   const auto idlest = std::ranges::min_element(visitors_, {}, last_data);
   if (now - last_data(*idlest) < kIdleBeforeEviction) return false;
   idlest->second.session.transport().close(now);
@@ -123,8 +132,9 @@ Instant Service::poll(Instant now) {
     Visitor& visitor = at->second;
     if (now >= visitor.next_poll || visitor.tree_generation != generation) {
       visitor.tree_generation = generation;
+      const Instant errands_due = visitor.conduits.poll(now);
       const Instant due = visitor.session.poll(now);
-      visitor.next_poll = std::min({due, visitor.route.poll(now), now + Session::kHalfOpenLife});
+      visitor.next_poll = std::min({errands_due, due, visitor.route.poll(now), now + Session::kHalfOpenLife});
     }
     next = std::min(next, visitor.next_poll);
     if (visitor.session.abandoned(now, kPatience)) {

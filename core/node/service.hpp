@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/node/publisher.hpp"
+#include "core/session/conduits.hpp"
 
 namespace spindrift {
 
@@ -18,6 +19,9 @@ class Service {
    public:
     virtual ~Host() = default;
     virtual void on_packet(VisitorId visitor, ByteView packet) = 0;
+    virtual void on_connect(VisitorId /*visitor*/, std::uint16_t /*port*/, std::unique_ptr<Conduit> conduit) {
+      conduit->answer({ErrandAnswer::Status::kProhibited});
+    }
     virtual void on_left(VisitorId visitor) = 0;
   };
 
@@ -28,12 +32,13 @@ class Service {
     DhPublic client;  // Zeros at a public service.
     Instant next_poll = kLongAgo;
     std::uint64_t tree_generation = 0;
+    Conduits conduits;
   };
   using Visitors = std::map<VisitorId, Visitor>;
 
   // With any `clients` it is private, and admits only those.
   Service(Overlay& overlay, const IdentitySeed& seed, std::string_view name, Host& host, bool ipv6 = true,
-          std::vector<DhPublic> clients = {});
+          std::vector<DhPublic> clients = {}, bool packets = true);
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
 
