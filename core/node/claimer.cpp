@@ -107,9 +107,11 @@ void Claimer::on_reply(Instant now, const VerifyKey& signer, const Reply& reply)
   Attempt& attempt = *attempt_;
   if (attempt.stage == Attempt::Stage::kAbandoned) return;
   const Network& network = overlay_.network();
-  const std::optional<Lease> held = Lease::verify(reply.document, network, overlay_.context().clock.at(now));
+  const std::optional<Document> shown = Document::parse(reply.document);
+  const std::optional<Lease> held =
+      shown ? Lease::verify(*shown, network, overlay_.context().clock.at(now)) : std::nullopt;
   if (held && held->claim.identity.signing == identity_.signing.public_key()) {
-    on_held(now, signer, *held, *Document::parse(reply.document));
+    on_held(now, signer, *held, *shown);
   } else if (reply.status != Status::kOk) {
     attempt.refusals[signer] = {.status = reply.status, .price = reply.price};
   }
@@ -169,7 +171,6 @@ void Claimer::advance(Instant now) {
 // Returns how long to wait.
 Duration Claimer::learn_from_refusals() {
   const Duration usual = std::min<Duration>(250ms * (1U << std::min(failures_++, 6U)), 10s);
-  const Network& network = overlay_.network();
   std::map<Status, std::size_t> counts;
   unsigned cheapest = Puzzle::kMostBits;
   for (const auto& [signer, reply] : attempt_->refusals) {
@@ -177,7 +178,7 @@ Duration Claimer::learn_from_refusals() {
     if (reply.status == Status::kBadPuzzle) cheapest = std::min<unsigned>(cheapest, reply.price);
   }
   // Each is believed only if it kept the claim from a majority, which a liar alone cannot do.
-  const std::size_t enough = network.signers().size() - network.majority() + 1;
+  const std::size_t enough = overlay_.network().blocking_minority();
   const auto failed =
       static_cast<std::size_t>(std::ranges::count_if(attempt_->sessions, &DirectorySession::failed));
   if (attempt_->refusals.size() + failed < enough) return usual;

@@ -24,7 +24,7 @@ LookUp::LookUp(Instant now, Overlay& overlay, std::shared_ptr<Tree> tree, LookUp
       ends_at_{now + kLongest} {
   const Network& network = overlay.network();
   const Ranking ranking = rank_authorities(network, bytes_of(ranked_by));
-  needed_deniers_ = ranking.size() - network.majority() + 1;
+  needed_deniers_ = network.blocking_minority();
   const auto stocked = std::span{ranking}.first(network.witnesses());
   for (const auto& machines : stocked) machines_.push_back(machines.front());
   for (const auto& machines : stocked)

@@ -18,6 +18,7 @@ Stockist::Stockist(Shop shop, std::vector<Authority> machines)
 
 Instant Stockist::poll(Instant now) {
   const TreeRoute& route = shop_.route;
+  if (session_ && sees_restart()) give_up(now);
   if (!session_) {
     if (!route.ready()) return kNever;
     if (now < next_session_) return next_session_;
@@ -36,6 +37,7 @@ Instant Stockist::poll(Instant now) {
 void Stockist::open(Instant now) {
   // Over the service's own outers, which the directory sees anyway: it must not be able to make us draw more.
   session_ = shop_.overlay.open_directory(shop_.tree, machines_[machine_]);
+  last_seen_ = shop_.overlay.view().descriptor_of(machines_[machine_]);
   if (machines_.size() > 1 && failures_ < machines_.size()) session_->expect_prompt_answer(now);
   // The authority may have been away when the lease was granted.
   session_->ask(
@@ -48,6 +50,14 @@ void Stockist::open(Instant now) {
         leased_ = true;
         publish(at, batch_, true);
       });
+}
+
+// A restarted authority has lost the tails and the session, and a held request would take a minute to show
+// it.
+bool Stockist::sees_restart() {
+  const Descriptor::Ptr before =
+      std::exchange(last_seen_, shop_.overlay.view().descriptor_of(session_->authority()));
+  return before && last_seen_ && !last_seen_->onion.continues(before->onion);
 }
 
 void Stockist::give_up(Instant now) {

@@ -24,6 +24,7 @@ class Stockist {
 
  private:
   void open(Instant now);
+  bool sees_restart();
   void give_up(Instant now);
   void publish(Instant now, std::size_t count, bool replace);
   void on_wanted(Instant now, bool replaced, Duration waited);
@@ -33,6 +34,7 @@ class Stockist {
   std::size_t machine_ = 0;
 
   std::unique_ptr<DirectorySession> session_;
+  Descriptor::Ptr last_seen_;  // Of the session's machine.
   Instant next_session_ = kLongAgo;
   unsigned failures_ = 0;
   bool refused_ = false;

@@ -97,9 +97,13 @@ std::vector<VerifyKey> Network::signers() const {
   return keys;
 }
 
+std::size_t Network::signer_count() const {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(authorities, [](const Authority& each) { return !each.front_end_of; }));
+}
+
 std::size_t Network::witnesses() const {
-  const std::size_t count = signers().size();
-  return std::min(count, std::max<std::size_t>(2, count - majority() + 1));
+  return std::min(signer_count(), std::max<std::size_t>(2, blocking_minority()));
 }
 
 const Authority* Network::find(const VerifyKey& machine) const {

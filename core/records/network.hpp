@@ -55,7 +55,10 @@ struct Network {
 
   // The authorities' keys, each once.
   [[nodiscard]] std::vector<VerifyKey> signers() const;
-  [[nodiscard]] std::size_t majority() const { return signers().size() / 2 + 1; }
+  [[nodiscard]] std::size_t signer_count() const;
+  [[nodiscard]] std::size_t majority() const { return signer_count() / 2 + 1; }
+  // The fewest authorities that can keep the rest from a majority: more than may be dead or lying.
+  [[nodiscard]] std::size_t blocking_minority() const { return signer_count() - majority() + 1; }
   // So many authorities that one of them is honest and alive, as long as a majority is.
   [[nodiscard]] std::size_t witnesses() const;
   [[nodiscard]] const Authority* find(const VerifyKey& machine) const;

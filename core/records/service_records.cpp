@@ -63,11 +63,14 @@ std::optional<Lease> Lease::read(const Document& document, const Network& networ
   return lease;
 }
 
+std::optional<Lease> Lease::verify(const Document& document, const Network& network, WallTime now) {
+  if (document.kind() != DocumentKind::kLease || !is_granted(document, network, now)) return std::nullopt;
+  return read(document, network, now);
+}
+
 std::optional<Lease> Lease::verify(ByteView document, const Network& network, WallTime now) {
   const auto parsed = Document::parse(document);
-  if (!parsed || parsed->kind() != DocumentKind::kLease || !is_granted(*parsed, network, now))
-    return std::nullopt;
-  return read(*parsed, network, now);
+  return parsed ? verify(*parsed, network, now) : std::nullopt;
 }
 
 VerifyKey Lease::service_in(const Document& document) {

@@ -41,6 +41,7 @@ struct Lease {
   // authorities.
   static std::optional<Lease> read(const Document& document, const Network& network, WallTime now);
   // Empty unless, besides, a majority has granted it.
+  static std::optional<Lease> verify(const Document& document, const Network& network, WallTime now);
   static std::optional<Lease> verify(ByteView document, const Network& network, WallTime now);
 
   // Unverified.

@@ -24,9 +24,7 @@ Duration Agreement::period_length() const {
   return length;
 }
 
-std::size_t Agreement::rounds() const {
-  return office_.network().signers().size() - office_.network().majority() + 1;
-}
+std::size_t Agreement::rounds() const { return office_.network().blocking_minority(); }
 
 // The period's last part is for the signatures.
 WallTime Agreement::end_of_round(WallTime start, std::size_t round) const {
@@ -87,7 +85,7 @@ Instant Agreement::poll(bool voting) {
   }
   const Duration length = period_length();
   const WallTime start = wall - wall.time_since_epoch() % length;
-  const bool alone = office_.network().signers().size() == 1;
+  const bool alone = office_.network().signer_count() == 1;
   if (!voting_since_) {
     voting_since_ = wall;
     // With nobody to wait for, a restarted authority need not keep its network waiting either.
@@ -115,7 +113,7 @@ void Agreement::vote(WallTime start, Period& period) {
   period.voted = true;
   const VerifyKey& self = office_.key.public_key();
   RelayList own{start, start + kListLife, registry_.vote()};
-  if (office_.network().signers().size() > 1) {
+  if (office_.network().signer_count() > 1) {
     // A late one would reach some in time and not others.
     if (office_.wall() >= end_of_round(start, 1)) return;
     broadcast(Document{DocumentKind::kListVote, Writer{}.bytes(self).bytes(own.encode()).finish()}.sign(

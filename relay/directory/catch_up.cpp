@@ -72,10 +72,12 @@ void CatchUp::ask(const VerifyKey& authority, const ReadingPtr& reading) {
 void CatchUp::store(const ReadingPtr& reading, const Reply& page) {
   reading->next = page.document;
   for (const Bytes& item : std::span{page.items}.first(std::min(page.items.size(), kMostLeasesAtOnce))) {
-    const std::optional<Lease> lease = Lease::verify(item, office_.network(), office_.wall());
+    const std::optional<Document> granted = Document::parse(item);
+    if (!granted) continue;
+    const std::optional<Lease> lease = Lease::verify(*granted, office_.network(), office_.wall());
     if (!lease) continue;
     ++reading->storing;
-    leases_.keep(*lease, *Document::parse(item), [reading](const Reply& reply) {
+    leases_.keep(*lease, *granted, [reading](const Reply& reply) {
       --reading->storing;
       if (reply.status == Status::kStorageFailed || reply.status == Status::kBusy) reading->failed = true;
     });

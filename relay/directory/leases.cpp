@@ -91,13 +91,13 @@ Ledger::Change Leases::consider(const Lease& terms, const Bytes& votes, unsigned
     return sign(terms, votes);
 
   const VerifyKey& key = terms.claim.identity.signing;
-  if (!votes.empty() && office_.network().signers().size() > 1)
+  if (!votes.empty() && office_.network().signer_count() > 1)
     return {{}, Hold{key, Stage::kLocked, office_.wall() + kLockLife, votes}};
   if (const unsigned price = price_.bits(office_.now); paid < price && !renews)
     return {{.status = Status::kBadPuzzle, .price = static_cast<std::uint8_t>(price)}};
   // Once, or one solution could be sent again and again to raise the price for everyone.
   if (!holds_both(page, terms, Stage::kVoted)) price_.charge();
-  if (office_.network().signers().size() == 1) return sign(terms, {});
+  if (office_.network().signer_count() == 1) return sign(terms, {});
   return {{.items = {terms.to_document(DocumentKind::kLeaseVote).sign(office_.key).encode()}},
           Hold{key, Stage::kVoted, office_.wall() + kVoteLife}};
 }
@@ -105,7 +105,7 @@ Ledger::Change Leases::consider(const Lease& terms, const Bytes& votes, unsigned
 Ledger::Change Leases::sign(const Lease& terms, const Bytes& votes) const {
   const VerifyKey& key = terms.claim.identity.signing;
   const Bytes lease = terms.to_document().sign(office_.key).encode();
-  if (office_.network().signers().size() == 1)
+  if (office_.network().signer_count() == 1)
     return {{.document = lease}, Hold{key, Stage::kGranted, terms.expires}, lease};
   // With a vote too, for the authorities to whom the claim is new.
   return {{.items = {lease, terms.to_document(DocumentKind::kLeaseVote).sign(office_.key).encode()}},
@@ -148,7 +148,7 @@ void Leases::on_holders(std::uint64_t number, const VerifyKey& peer, const Reply
 }
 
 Instant Leases::poll() {
-  const std::size_t others = office_.network().signers().size() - 1;
+  const std::size_t others = office_.network().signer_count() - 1;
   for (auto at = checks_.begin(); at != checks_.end();) {
     const Check& check = at->second;
     // Even if a rival is known: its place is what bounds the questions that wait on the links.

@@ -203,6 +203,22 @@ TEST(Authorities, OpenSessionsOutliveThemAll) {
   EXPECT_EQ(pair.alice.overlay->progress(pair.world.now()), Overlay::Progress::kDirectoryLost);
 }
 
+TEST(Authorities, AServiceRestocksThemAsSoonAsItHearsThatTheyRestarted) {
+  Pair pair{12, kThree};
+  for (SimRelay& authority : pair.relays.authorities) authority.start(pair.relays.network);
+  const auto has_heard = [&](const SimRelay& authority) {
+    return pair.bob.overlay->view()
+        .descriptor_of(authority.as_authority())
+        ->onion.continues(authority.node->forwarder()->descriptor()->onion);
+  };
+  pair.world.run_for(1ms);
+  ASSERT_TRUE(
+      pair.world.run_until([&] { return std::ranges::all_of(pair.relays.authorities, has_heard); }, 1min));
+  SimClient carol{pair.relays};
+  ASSERT_TRUE(pair.world.run_until([&] { return carol.connected(); }, 5s));
+  EXPECT_TRUE(reaches(pair, carol, pair.bob.name));
+}
+
 TEST(Authorities, APinnedNameFailsClosedWhenTheyAllGiveItAway) {
   Pair pair{7, {.relays = {.relays = 4}}};
   pair.bob.host.run(nullptr);

@@ -66,9 +66,11 @@ TEST(Network, NamesEachFlawAndIsThenNotRead) {
 
 TEST(Network, GivesAFrontEndNoVoteAndAsksEnoughToMeetAnHonestAuthority) {
   EXPECT_EQ(with_front_end().signers(), network_of(3).signers());
+  EXPECT_EQ(with_front_end().signer_count(), 3U);
   for (const auto& [count, majority, witnesses] : std::vector<std::array<std::uint32_t, 3>>{
            {1, 1, 1}, {2, 2, 2}, {3, 2, 2}, {4, 3, 2}, {5, 3, 3}, {15, 8, 8}}) {
     EXPECT_EQ(network_of(count).majority(), majority) << count;
+    EXPECT_EQ(network_of(count).blocking_minority(), count - majority + 1) << count;
     EXPECT_EQ(network_of(count).witnesses(), witnesses) << count;
   }
 }
