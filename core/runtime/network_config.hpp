@@ -28,6 +28,7 @@ struct RouteMetrics {
   unsigned initial_congestion_window = 0;  // In segments, as is the next.
   unsigned initial_receive_window = 0;
   std::string congestion_control;  // Left at the default if the kernel has none of this name.
+  bool operator==(const RouteMetrics&) const = default;
 };
 
 struct InterfaceRoute {

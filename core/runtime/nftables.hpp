@@ -13,5 +13,7 @@ void replace_nftables_table(const std::string& name, const std::string& body);
 // Harmless if there is no such table.
 void delete_nftables_table(const std::string& name);
 [[nodiscard]] bool has_nftables_table(const std::string& name);
+// What `nft list OBJECT` prints, as for "table inet NAME". Empty if it is not there or cannot be read.
+[[nodiscard]] std::string list_nftables(const std::string& object);
 
 }  // namespace spindrift

@@ -1,22 +1,33 @@
 #include <fmt/core.h>
+#include <linux/netlink.h>
 #include <nftables/libnftables.h>
+#include <sys/socket.h>
 
+#include <cerrno>
 #include <memory>
 #include <optional>
 
 #include "core/base/user_error.hpp"
+#include "core/runtime/file_descriptor.hpp"
 #include "core/runtime/nftables.hpp"
+#include "core/runtime/system_error.hpp"
 
 namespace spindrift {
 namespace {
 
 // Returns the first line of the complaint, if there is one.
-std::optional<std::string> try_nftables(const std::string& commands) {
+std::optional<std::string> try_nftables(const std::string& commands, std::string* output = nullptr) {
+  // The library ends the process if it cannot open this socket.
+  if (!FileDescriptor{socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER)})
+    return error_text(errno);
   const std::unique_ptr<nft_ctx, void (*)(nft_ctx*)> context{nft_ctx_new(NFT_CTX_DEFAULT), nft_ctx_free};
   if (!context) return "out of memory";
   nft_ctx_buffer_output(context.get());
   nft_ctx_buffer_error(context.get());
-  if (nft_run_cmd_from_buffer(context.get(), commands.c_str()) == 0) return std::nullopt;
+  if (nft_run_cmd_from_buffer(context.get(), commands.c_str()) == 0) {
+    if (output != nullptr) *output = nft_ctx_get_output_buffer(context.get());
+    return std::nullopt;
+  }
   const std::string complaint = nft_ctx_get_error_buffer(context.get());
   return complaint.substr(0, complaint.find('\n'));
 }
@@ -44,5 +55,11 @@ void replace_nftables_table(const std::string& name, const std::string& body) {
 void delete_nftables_table(const std::string& name) { run_nftables(deletion_of(name)); }
 
 bool has_nftables_table(const std::string& name) { return !try_nftables("list table inet " + name); }
+
+std::string list_nftables(const std::string& object) {
+  std::string listing;
+  try_nftables("list " + object, &listing);
+  return listing;
+}
 
 }  // namespace spindrift

@@ -12,6 +12,7 @@
 #include "core/base/user_error.hpp"
 #include "core/runtime/send_queue.hpp"
 #include "core/runtime/socket_address_linux.hpp"
+#include "core/runtime/socket_mark.hpp"
 #include "core/runtime/system_error.hpp"
 
 namespace spindrift {
@@ -63,6 +64,7 @@ BoundSocket open_socket(const UdpOptions& options) {
   if (!bound.fd) bound = {FileDescriptor{socket(AF_INET, kType, 0)}, AF_INET};
   if (!bound.fd) refuse_port(options.port, errno);
   const int fd = bound.fd.get();
+  mark_overlay_socket(bound.fd);
 
   // "Probe" forbids fragments and ignores ICMP's claims about the path, which anyone can forge.
   set_option(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE);

@@ -1,0 +1,68 @@
+#include "client/system/shield.hpp"
+
+#include <fmt/core.h>
+
+#include "client/system/policy_routing.hpp"
+#include "client/system/ruleset.hpp"
+#include "client/system/shield_watch.hpp"
+#include "core/base/user_error.hpp"
+#include "core/runtime/nftables.hpp"
+#include "core/runtime/socket_mark.hpp"
+
+namespace spindrift {
+namespace {
+
+constexpr const char* kIpTable = "table inet spindrift";
+constexpr const char* kArpTable = "table arp spindrift";
+
+// Without the privilege, nft's library would complain on stderr.
+std::string list_shield_table(const char* table) { return may_change_network() ? list_nftables(table) : ""; }
+
+void require_network_privilege() {
+  if (!may_change_network()) throw UserError{"changing the firewall needs root or CAP_NET_ADMIN"};
+}
+
+void replace_shield_table(const char* table, const std::string& body) {
+  run_nftables(fmt::format("add {0}\ndelete {0}\n{0} {{\n{1}}}\n", table, body));
+}
+
+void delete_shield_table(const char* table) {
+  try {
+    run_nftables(fmt::format("add {0}\ndelete {0}\n", table));
+  } catch (const UserError&) {
+    // A kernel without nftables refuses too, and has nothing to delete.
+    if (!list_shield_table(table).empty()) throw;
+  }
+}
+
+}  // namespace
+
+void apply_shield(const ShieldPlan& plan) {
+  require_network_privilege();
+  const std::optional<IpPrefix> range =
+      plan.tunnel ? plan.tunnel->ipv4_range : guarded_range_in(list_shield_table(kIpTable));
+  if (!range && !plan.blocks()) return remove_shield();
+  const Surroundings surroundings = survey_surroundings(plan.tunnel ? plan.tunnel->index : 0);
+  // A block goes up before the routes change, and comes down after.
+  if (!plan.blocks()) apply_policy_routing(plan, surroundings);
+  replace_shield_table(kIpTable, ip_ruleset(plan, range, surroundings));
+  if (plan.blocks()) apply_policy_routing(plan, surroundings);
+  if (range) replace_shield_table(kArpTable, arp_ruleset(*range, surroundings));
+}
+
+void remove_shield() {
+  require_network_privilege();
+  apply_policy_routing({}, {});
+  delete_shield_table(kArpTable);
+  delete_shield_table(kIpTable);
+}
+
+bool kill_switch_is_up() { return has_kill_switch_in(list_shield_table(kIpTable)); }
+
+void mark_own_sockets() { set_overlay_mark(kOverlayMark); }
+
+std::string describe_shield() {
+  return list_shield_table(kIpTable) + list_shield_table(kArpTable) + describe_policy_routing();
+}
+
+}  // namespace spindrift
