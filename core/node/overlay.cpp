@@ -165,7 +165,7 @@ Sync::Sessions Overlay::open_sync(Instant now) {
   const Duration patience = guard || view_.current(now) ? kPatienceWithList : kPatienceWithoutList;
   if (layers_.stems(false).empty() || uplink_.sends_as_relay() || now - stuck_since_ > patience) {
     // All of them, since the clock is set only by a majority.
-    for (const Authority& authority : draw_authorities(network().signers().size()))
+    for (const Authority& authority : draw_authorities(network().signer_count()))
       sessions.push_back(view_.open_direct(now, uplink_, authority));
   } else if (guard) {
     for (const Authority& authority : draw_authorities(network().witnesses())) {

@@ -6,24 +6,24 @@ import platform
 from dataclasses import replace
 from pathlib import Path
 
-from bench import cipher, directory, flood, onion, soak, wan, wire
+from bench import cipher, directory, exits, flood, onion, soak, wan, wire
 from bench.report import Report, Settings
 from lab.system import command_line
 
 DEFAULT = ["cipher", "onion", "wan"]
-NAMES = [*DEFAULT, *(f"wan.{case}" for case in wan.CASES), "flood", "directory", "soak", "wire"]
+NAMES = [*DEFAULT, *(f"wan.{case}" for case in wan.CASES), "exit", "flood", "directory", "soak", "wire"]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
-        epilog="SPINDRIFT_BENCH_PEERS=0 skips Tor. SPINDRIFT_PEERS names a Tor baseline for `onion`.",
+        epilog="SPINDRIFT_BENCH_PEERS=0 skips Tor. SPINDRIFT_PEERS names a script that measures Tor.",
     )
     parser.add_argument(
         "names", metavar="NAME", nargs="*", help=f"{', '.join(NAMES)} (default: the first three)"
     )
     parser.add_argument("--json", metavar="FILE", type=Path, help="merge the results into this file")
-    parser.add_argument("--runs", type=int, help="for each median (default: 5 for onion, 3 for wan)")
+    parser.add_argument("--runs", type=int, help="for each median (default: 5 for onion and exit, 3 for wan)")
     parser.add_argument("--seed", type=int, default=1, help="for the links' delays and losses")
     parser.add_argument("--soak-seconds", type=float, default=600)
     arguments = parser.parse_intermixed_args()
@@ -56,6 +56,8 @@ def main() -> None:
         wire.run(report)
     if "onion" in names:
         onion.run(replace(settings, runs=arguments.runs or 5), report)
+    if "exit" in names:
+        exits.run(replace(settings, runs=arguments.runs or 5), report)
     if cases := [case for case in wan.CASES if "wan" in names or f"wan.{case}" in names]:
         wan.run(cases, settings, report)
     if "flood" in names:

@@ -25,39 +25,42 @@ def _largest_relay_mb(overlay: Overlay) -> float:
     return max(rss_mb(pid) for name, pid in overlay.pids().items() if name.startswith("relay"))
 
 
-def _one_run(overlay: Overlay) -> Json:
+def rate_and_cost(overlay: Overlay, download: Download) -> Json:
+    time.sleep(WARM_UP_S)
+    pids = overlay.pids().values()
+    cpu_before, bytes_before = cpu_seconds(pids), download.received
+    rate = goodput(download, MEASURE_S)
+    cpu, gigabytes = cpu_seconds(pids) - cpu_before, (download.received - bytes_before) / 1e9
+    if not gigabytes:
+        raise LabError(f"the transfer made no progress for {MEASURE_S} s")
+    return {"goodput_mbit_s": rate, "cpu_s_per_gb": cpu / gigabytes, "intact": download.intact}
+
+
+def one_run(overlay: Overlay) -> Json:
     overlay.renew_paths()
     with overlay.dial() as connection:
         echoes = Echo(connection).round_trips(1)
     with Download(overlay.dial()) as download:
-        time.sleep(WARM_UP_S)
-        pids = overlay.pids().values()
-        cpu_before, bytes_before = cpu_seconds(pids), download.received
-        rate = goodput(download, MEASURE_S)
-        cpu, gigabytes = cpu_seconds(pids) - cpu_before, (download.received - bytes_before) / 1e9
-        if not gigabytes:
-            raise LabError(f"the download made no progress for {MEASURE_S} s")
-        return {
-            "goodput_mbit_s": rate,
-            "cpu_s_per_gb": cpu / gigabytes,
-            "echo_ms": median(echoes),
-            "echo_p99_ms": percentile(echoes, 99),
-            "intact": download.intact,
-        }
+        figures = rate_and_cost(overlay, download)
+    return figures | {"echo_ms": median(echoes), "echo_p99_ms": percentile(echoes, 99)}
 
 
 def _measure(overlay: Overlay, settings: Settings, halfway: Callable[[], None] = lambda: None) -> Json:
     idle = _largest_relay_mb(overlay)
-    runs = [_one_run(overlay) for _ in range(settings.runs // 2)]
+    runs = [one_run(overlay) for _ in range(settings.runs // 2)]
     halfway()
-    result = medians(runs + [_one_run(overlay) for _ in range(settings.runs - len(runs))])
+    result = medians(runs + [one_run(overlay) for _ in range(settings.runs - len(runs))])
     with Download(overlay.dial()) as download:
         result["sustained_mbit_s"] = goodput(download, SUSTAINED_S)
         result["intact"] &= download.intact
         return result | {"idle_relay_rss_mb": idle, "loaded_relay_rss_mb": _largest_relay_mb(overlay)}
 
 
-def _outside_baseline(script: Path, attempts: int = 2) -> Json:
+def baseline_script() -> Path:
+    return Path(os.environ.get("SPINDRIFT_PEERS", ROOT.parent / "shared/peers.py"))
+
+
+def outside_baseline(script: Path, case: str, attempts: int = 2) -> Json:
     """Tor's figures from an independent script, which prints them as JSON when given the word "tor"."""
     with subprocess.Popen([sys.executable, script, "tor"], stdout=subprocess.PIPE, text=True) as baseline:
         try:
@@ -68,10 +71,10 @@ def _outside_baseline(script: Path, attempts: int = 2) -> Json:
             baseline.wait()
     if baseline.returncode and attempts > 1:
         progress(f"{script.name} failed, and gets another try: {output[-1000:]}")
-        return _outside_baseline(script, attempts - 1)
+        return outside_baseline(script, case, attempts - 1)
     if baseline.returncode:
         raise LabError(f"{script.name} failed: {output[-1000:]}")
-    figures = json.loads(output)["onion"]
+    figures = json.loads(output)[case]
     names = {
         "goodput_mbit_s": "goodput_mbit_s",
         "cpu_s_per_gb": "cpu_s_per_gb",
@@ -86,11 +89,11 @@ def _measure_tor(settings: Settings, report: Report) -> None:
     if not settings.peers:
         return
     progress("onion: Tor")
-    script = Path(os.environ.get("SPINDRIFT_PEERS", ROOT.parent / "shared/peers.py"))
+    script = baseline_script()
     with report.section("onion", "tor") as result:
         result["version"] = tor.version()
         if script.is_file():
-            result |= _outside_baseline(script) | {"measured_by": script.name}
+            result |= outside_baseline(script, "onion") | {"measured_by": script.name}
         else:
             with tor.tor_network(Options()) as network:
                 result |= _measure(network, settings) | {"measured_by": "the lab"}

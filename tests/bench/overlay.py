@@ -17,7 +17,7 @@ class Overlay(Protocol):
     lab: Lab
 
     def dial(self, client: str = "alice") -> socket.socket:
-        """A connection to the test server on bob."""
+        """A connection to the test server."""
 
     def renew_paths(self) -> None:
         """Makes alice's next connection draw new paths."""
@@ -36,11 +36,11 @@ class Overlay(Protocol):
 
 @contextmanager
 def scratch_lab(options: Options) -> Iterator[Lab]:
-    """A lab in a temporary folder, with the test server running on bob."""
+    """A lab in a temporary folder, with the test server on web if it has an exit, and else on bob."""
     with (
         tempfile.TemporaryDirectory(prefix="spindrift-bench-") as folder,
         Lab.up(Path(folder), options) as lab,
-        traffic.serving(lab["bob"]),
+        traffic.serving(lab["web" if options.exits else "bob"]),
     ):
         yield lab
 

@@ -31,17 +31,22 @@ Schedulers Vanilla
 """
 _RELAY = """
 SocksPort 0
-ExitRelay 0
 AssumeReachable 1
 AddressDisableIPv6 1
 ServerDNSDetectHijacking 0
 ContactInfo lab
+"""
+_EXIT = """
+ExitRelay 1
+ExitPolicy accept *:*
+ServerDNSTestAddresses
 """
 _AUTHORITY = """
 AuthoritativeDirectory 1
 V3AuthoritativeDirectory 1
 TestingDirAuthVoteGuard *
 TestingDirAuthVoteHSDir *
+TestingDirAuthVoteExit exit1
 TestingV3AuthInitialVotingInterval 10
 TestingV3AuthInitialVoteDelay 2
 TestingV3AuthInitialDistDelay 2
@@ -131,18 +136,21 @@ class Tor:
             self._pids[host.name] = start_detached(_tor_command(host, shared + self._role(host)), host.log)
         for end in ("alice", "bob"):
             self._wait_for_relays(lab[end])
-        self._onion = self._publish()
+        self._onion = "" if lab.exits else self._publish()
 
     def _role(self, host: Host) -> str:
         if host.role == "client":
             # The ends use different halves of the network, so that a circuit has six distinct relays.
             avoided = [relay.name for relay in self.lab.relays[host.name == "bob" :: 2]]
-            return f"SocksPort {_LOOPBACK}:{_SOCKS_PORT}\nExcludeNodes {','.join(['dir1', *avoided])}"
+            excluded = ",".join(["dir1", *avoided])
+            # Conflux would give a stream to an exit a second circuit, on the same processors.
+            return f"SocksPort {_LOOPBACK}:{_SOCKS_PORT}\nExcludeNodes {excluded}\nConfluxEnabled 0"
         relay = f"{_RELAY}Nickname {host.name}\nAddress {host.address}\nORPort {host.address}:{_OR_PORT}\n"
+        relay += _EXIT if host.role == "exit" else "ExitRelay 0\n"
         return relay + (f"DirPort {host.address}:{_DIR_PORT}{_AUTHORITY}" if host.role == "directory" else "")
 
     def _wait_for_relays(self, end: Host) -> None:
-        count = len(self.lab.relays) + 1
+        count = len(self.lab.relays) + len(self.lab.exits) + 1
 
         def ready() -> bool:
             if dead := [name for name, pid in self._pids.items() if not self.lab[name].namespace.holds(pid)]:
@@ -203,6 +211,12 @@ class Tor:
 
     def pids(self) -> dict[str, int]:
         return dict(self._pids)
+
+
+class TorExit(Tor):
+    def dial(self, client: str = "alice", port: int = traffic.PORT) -> socket.socket:
+        proxy = self.lab[client].connect(_LOOPBACK, _SOCKS_PORT, timeout=130)
+        return traffic.through_socks(proxy, f"circuit{self._circuit}", self.lab["web"].address, port)
 
 
 def version() -> str:

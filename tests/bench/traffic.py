@@ -1,17 +1,17 @@
-"""The test server on bob, and the measurements that a client makes against it."""
+"""The test server, and the measurements that a client makes against it."""
 
 import math
 import random
 import socket
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from lab import Host
 from lab.servers import serve_page, serve_tcp
 
-PORT = 7000
+PORT, UPLOAD_PORT = 7000, 7001
 PAGE = b"A small page.\n" * 40
 _DOWNLOAD, _ECHO = b"D", b"E"
 _MESSAGE = bytes(64)
@@ -85,6 +85,39 @@ class Download:
         """The longest wait for data since the last call, in seconds, counting one that is under way."""
         longest, self._longest_gap = self._longest_gap, 0.0
         return max(longest, time.monotonic() - self._last_arrival)
+
+
+@contextmanager
+def uploading(server: Host, dial: Callable[[int], socket.socket]) -> Iterator[Download]:
+    """An endless stream to a server, which checks it. `dial` takes the server's port."""
+
+    def send() -> None:
+        with suppress(OSError):
+            _converse(near)
+
+    with server.listen(UPLOAD_PORT) as listener, dial(UPLOAD_PORT) as near:
+        listener.settimeout(30)
+        sender = threading.Thread(target=send, daemon=True)
+        with Download(listener.accept()[0]) as arriving:
+            sender.start()
+            try:
+                yield arriving
+            finally:
+                with suppress(OSError):
+                    near.shutdown(socket.SHUT_RDWR)
+                sender.join()
+
+
+def through_socks(proxy: socket.socket, user: str, address: str, port: int) -> socket.socket:
+    """Has a SOCKS5 proxy connect to an IPv4 address. Each user name gets paths of its own."""
+    login = bytes([1, len(user)]) + user.encode() + b"\x01x"
+    request = bytes([5, 1, 0, 1]) + socket.inet_aton(address) + port.to_bytes(2, "big")
+    for message, length, wanted in ((bytes([5, 1, 2]), 2, 2), (login, 2, 0), (request, 10, 0)):
+        proxy.sendall(message)
+        if (answer := read_exactly(proxy, length)[1]) != wanted:
+            proxy.close()
+            raise ConnectionError(f"the SOCKS proxy answered with code {answer}")
+    return proxy
 
 
 def goodputs(downloads: Sequence[Download], seconds: float) -> list[float]:

@@ -13,6 +13,7 @@ SERVICE = "www.freespeech.anon"
 SERVICE_PORTS = (22, 80, 5201, 7000)
 RELAY_PORT = 7337
 CLIENT_RESOLVER = "127.0.83.1"
+CLIENT_PROXY = ("127.0.0.1", 7338)
 
 
 def _write_yaml(path: Path, content: Json) -> None:
@@ -27,9 +28,13 @@ def _network_file(host: Host) -> Path:
     return host.folder.parent / "network.yaml"
 
 
-def write_network(authority: Host, key: str) -> None:
-    authorities = [{"key": key, "addresses": _relay_addresses(authority)}]
-    _write_yaml(_network_file(authority), {"version": 1, "name": "lab", "authorities": authorities})
+def public_key(host: Host) -> str:
+    return host.run("spindrift-relay", "--config", str(host.config), "--print-key").strip()
+
+
+def write_network(*authorities: Host) -> None:
+    entries = [{"key": public_key(host), "addresses": _relay_addresses(host)} for host in authorities]
+    _write_yaml(_network_file(authorities[0]), {"version": 1, "name": "lab", "authorities": entries})
 
 
 def write_config(host: Host, options: Options, web: Host) -> None:

@@ -83,6 +83,10 @@ class Lab:
         return [Host(self._state, name) for name in self._state.read()["hosts"]]
 
     @property
+    def authorities(self) -> list[Host]:
+        return [host for host in self.hosts if host.role == "directory"]
+
+    @property
     def relays(self) -> list[Host]:
         return [host for host in self.hosts if host.role == "relay"]
 
@@ -190,16 +194,20 @@ class Lab:
         configs.write_config(host, options, web)
 
     def start_daemons(self) -> None:
-        authority = self["dir1"]
-        relay_program = program(Path(self._state.read()["programs"]), "spindrift-relay")
-        key = authority.run(relay_program, "--config", str(authority.config), "--print-key")
-        configs.write_network(authority, key.strip())
-        authority.start()
-        authority.wait_for(role="relay")
+        self.found_network(*self.authorities)
         self.start_relays()
         self["bob"].start()
         self["alice"].start()
         self.wait_for_service()
+
+    def found_network(self, *authorities: Host) -> None:
+        """Writes the network file, and starts its authorities."""
+        program(Path(self._state.read()["programs"]), "spindrift-relay")  # Or PATH might find another.
+        configs.write_network(*authorities)
+        for authority in authorities:
+            authority.start()
+        for authority in authorities:
+            authority.wait_for(role="relay")
 
     def start_relays(self) -> None:
         """Starts the relays and the exits, and waits until each knows all the others."""

@@ -14,6 +14,7 @@ MAX_EXITS = 16
 class Options:
     relays: int = 16
     exits: int = 0
+    authorities: int = 1
     profile: str = "balanced"
     delay_ms: tuple[float, float] | None = None
     # Zero, unlike None, selects the switch whose loss can be changed later.
@@ -44,7 +45,9 @@ class Options:
     def roles(self) -> dict[str, str]:
         relays = {f"relay{index + 1}": "relay" for index in range(self.relays)}
         exits = {f"exit{index + 1}": "exit" for index in range(self.exits)}
-        return {"dir1": "directory", "web": "web", "alice": "client", "bob": "client", **relays, **exits}
+        further = {f"dir{index + 1}": "directory" for index in range(1, self.authorities)}
+        first = {"dir1": "directory", "web": "web", "alice": "client", "bob": "client"}
+        return first | relays | exits | further
 
     @property
     def impaired(self) -> bool:

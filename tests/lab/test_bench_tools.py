@@ -42,6 +42,13 @@ def test_a_download_notices_a_missing_byte(skipped):
         assert not download.intact
 
 
+def test_an_upload_is_checked_where_it_arrives(make_bare_lab):
+    lab = make_bare_lab()
+    with traffic.uploading(lab["web"], lambda port: lab["alice"].connect(lab["web"].address, port)) as upload:
+        wait_until("the data", lambda: upload.received > 2 * len(traffic._BLOCK))
+        assert upload.intact
+
+
 def test_statistics():
     assert traffic.jain_index([3, 3, 3, 3]) == 1
     assert traffic.jain_index([3, 0, 0, 0]) == 0.25

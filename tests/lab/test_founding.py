@@ -8,14 +8,12 @@ import subprocess
 import pytest
 
 from lab import wait_until
-from lab.configs import CLIENT_RESOLVER, RELAY_PORT
+from lab.configs import RELAY_PORT
 from lab.reports import branches, warns
 from lab.system import ROOT, end_processes
-from lab.traffic import MEGABYTE, accepts, dig, fetch
+from lab.traffic import MEGABYTE, accepts, fetch
 
 FOUNDERS_ADDRESS = "192.0.2.1"
-NAME = "www.example.anon"
-RESOLVER = f"@{CLIENT_RESOLVER}"
 PAGE = "Hello from Spindrift\n"
 
 
@@ -61,12 +59,6 @@ class Reader:
                 self.invitation = invitation
         return output
 
-    def follow_patiently(self, host, lines):
-        """While leases are being copied, or a listed relay has just gone, a first look-up may fail."""
-        self.follow(host, lines[:-1])
-        wait_until(f"{host.name} to find the name", lambda: dig(host, NAME, "A", RESOLVER).records, 90, 0.5)
-        return self.follow(host, lines[-1:])
-
     def next_block(self, heading):
         first, *lines = self.blocks.pop(0)
         assert first == f"# On {heading}"
@@ -86,6 +78,15 @@ class Reader:
                 f"{host.name} to keep update {serial}",
                 lambda host=host: self.ask(host, "network show")["serial"] == serial,
                 150,
+                0.5,
+            )
+
+    def wait_for_leases(self, authorities):
+        for host in authorities:
+            wait_until(
+                f"{host.name} to copy the leases",
+                lambda host=host: self.ask(host, "relay status")["caught_up"],
+                90,
                 0.5,
             )
 
@@ -112,14 +113,16 @@ def test_the_manual_leads_from_empty_hosts_to_a_page_that_outlives_the_founder(m
     reader.follow_next("each new authority", second, third)
     reader.follow_next("the founder", founder)
     reader.wait_for_serial(1, [second, third])
+    reader.wait_for_leases([second, third])
     reader.type(third, "spindrift network invite > invitation")
     by_file = [line.replace("INVITATION", "invitation") for line in visit]
-    assert reader.follow_patiently(lab.add_host("dave", "client"), by_file) == PAGE
+    assert reader.follow(lab.add_host("dave", "client"), by_file) == PAGE
 
     reader.follow_next("the second authority", second)
     reader.follow_next("the third authority", third)
     assert not reader.blocks
     reader.wait_for_serial(2, everyone[1:])
+    reader.wait_for_leases([second, third])
 
     stop_everything_on(founder)
     network = reader.ask(alice, "network show")
@@ -127,10 +130,10 @@ def test_the_manual_leads_from_empty_hosts_to_a_page_that_outlives_the_founder(m
     assert [each["addresses"] for each in network["authorities"]] == [
         [f"{host.address}:{RELAY_PORT}"] for host in (second, third)
     ]
-    assert reader.follow_patiently(lab.add_host("carol", "client"), visit) == PAGE
+    assert reader.follow(lab.add_host("carol", "client"), visit) == PAGE
     # A restart empties her cache, and her network file names only the founder.
     stop_everything_on(alice)
-    assert reader.follow_patiently(alice, visit[1:]) == PAGE
+    assert reader.follow(alice, visit[1:]) == PAGE
 
 
 @pytest.mark.concurrent(seconds=30)

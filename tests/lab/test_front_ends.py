@@ -21,8 +21,7 @@ def network_file(lab):
 
 
 def entry_of(host):
-    key = host.run("spindrift-relay", "--config", str(host.config), "--print-key").strip()
-    return {"key": key, "addresses": [f"{host.address}:{configs.RELAY_PORT}"]}
+    return {"key": configs.public_key(host), "addresses": [f"{host.address}:{configs.RELAY_PORT}"]}
 
 
 @pytest.fixture(scope="module")

@@ -116,8 +116,8 @@ TEST(Liars, OneThatTricklesAReplyHoldsAClientUpForSecondsOnly) {
   Liar liar{relays.authority, [&](const Request& request) {
               if (!asks_for_everything(request)) return Reply{Status::kBusy};
               lied = true;
-              // Just fast enough to be given more time, for over a minute.
-              relays.authority.host.bits_per_second = 300e3;
+              // Fast enough to be given more time, for over half a minute.
+              relays.authority.host.bits_per_second = 1e6;
               relays.authority.host.longest_queue = 1s;
               return Reply{.items = std::vector<Bytes>(4000, Bytes(1000))};
             }};
