@@ -60,11 +60,12 @@ def _parse(time: float, host: str, outgoing: bool, raw: bytes) -> Packet:
     return Packet(time, host, outgoing, source, destination, protocol, from_port, to_port, payload, raw)
 
 
-def _open(host: Host) -> socket.socket:
-    tap = host.edge.socket(socket.AF_PACKET, socket.SOCK_DGRAM)
+def _open(host: Host, interface: str) -> socket.socket:
+    namespace = host.edge if interface == "eth0" else host.namespace
+    tap = namespace.socket(socket.AF_PACKET, socket.SOCK_DGRAM)
     tap.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _BUFFER_BYTES)
     tap.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
-    tap.bind(("eth0", _ETH_P_ALL))
+    tap.bind((interface, _ETH_P_ALL))
     return tap
 
 
@@ -87,14 +88,14 @@ def _read(host: Host, tap: socket.socket, count: int, incoming_too: bool) -> Ite
 
 
 @contextmanager
-def capturing(hosts: Sequence[Host], only: Host | None) -> Iterator[Capture]:
+def capturing(hosts: Sequence[Host], only: Host | None, interface: str) -> Iterator[Capture]:
     capture = Capture()
     with ExitStack() as stack:
         # Each sender's kernel now cuts GSO runs into datagrams before they reach any link.
         for host in hosts:
             host.edge.ip("link set eth0 gso_max_segs 1")
             stack.callback(host.edge.ip, "link set eth0 gso_max_segs 65535")
-        taps = [(host, stack.enter_context(_open(host))) for host in ([only] if only else hosts)]
+        taps = [(host, stack.enter_context(_open(host, interface))) for host in ([only] if only else hosts)]
         yield capture
         counts = [_count(host, tap) for host, tap in taps]
         for (host, tap), count in zip(taps, counts, strict=True):

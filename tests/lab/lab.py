@@ -292,7 +292,7 @@ class Lab:
         return self._wire().counters() | {"device_overflow": sum(map(links.device_drops, self.hosts))}
 
     @contextmanager
-    def capture(self, name: str | None = None) -> Iterator[Capture]:
-        """Records both directions of one host's link, or every packet that enters the switch."""
-        with capturing(self.hosts, self[name] if name else None) as capture:
+    def capture(self, name: str | None = None, interface: str = "eth0") -> Iterator[Capture]:
+        """Records both directions of one host's interface, or every packet that enters the switch."""
+        with capturing(self.hosts, self[name] if name else None, interface) as capture:
             yield capture
