@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/reader.hpp"
 #include "core/base/writer.hpp"
-#include "core/ip/checksum.hpp"
 #include "core/ip/tcp.hpp"
 
 namespace spindrift {
@@ -13,31 +11,58 @@ using Kind = Segment::Kind;
 
 bool only_from_opener(Kind kind) { return kind == Kind::kSyn || kind == Kind::kEchoRequest; }
 bool only_from_answerer(Kind kind) { return kind == Kind::kSynAck || kind == Kind::kEchoReply; }
+bool is_mid_stream(Kind kind) { return kind == Kind::kStream || kind == Kind::kFin; }
 
-std::optional<std::uint8_t> offered_scale(const Segment& syn) {
+SynOptions offer_in(const Segment& syn) {
   const auto header = parse_tcp_header(syn.bytes);
-  return header ? syn_options_of(*header).window_scale : std::nullopt;
+  return header ? syn_options_of(*header) : SynOptions{};
+}
+
+// With a floor, or a stranger could make the kernel split each packet into hundreds.
+std::uint16_t sane_mtu(std::size_t mtu) {
+  return static_cast<std::uint16_t>(std::max<std::size_t>(mtu, 400));
 }
 
 }  // namespace
 
 Flow* FlowTable::outbound(const IpPacket& packet, Instant now) {
-  return pass(packet.segment, Side::kLocal, policy_ ? IpAddress{} : packet.source, now);
+  return pass(packet.segment, Side::kLocal, key_of(packet),
+              opener_ == Side::kLocal ? packet.source : IpAddress{}, now);
 }
 
-Flow* FlowTable::inbound(const Segment& segment, Instant now) { return pass(segment, Side::kPeer, {}, now); }
-
-FlowTable::Key FlowTable::key_of(const Segment& segment, Side from) {
-  const Protocol protocol = segment.kind == Kind::kUnreachable ? Protocol::kUdp : segment.protocol;
-  const Key local_port = from == Side::kLocal ? segment.source_port : segment.destination_port;
-  const Key peer_port = from == Side::kLocal ? segment.destination_port : segment.source_port;
-  return static_cast<Key>(segment.ipv6) << 40U | static_cast<Key>(protocol) << 32U | local_port << 16U |
-         peer_port;
+Flow* FlowTable::inbound(const Segment& segment, Instant now) {
+  if (segment.far.has_value() != has_far_addresses_) return nullptr;
+  return pass(segment, Side::kPeer, key_of(segment, Side::kPeer, segment.far.value_or(IpAddress{})), {}, now);
 }
 
-// TCP may open a flow in mid-stream, so that a connection outlives an eviction or a session.
+bool FlowTable::knows(const Segment& segment) const {
+  return index_.contains(key_of(segment, Side::kPeer, segment.far.value_or(IpAddress{})));
+}
+
+bool FlowTable::is_stray(const IpPacket& packet) const {
+  return is_mid_stream(packet.segment.kind) && !index_.contains(key_of(packet));
+}
+
+bool FlowTable::is_stray(const Segment& segment) const {
+  return is_mid_stream(segment.kind) && !knows(segment);
+}
+
+FlowTable::Key FlowTable::key_of(const Segment& segment, Side from, const IpAddress& far) {
+  return {.local_port = from == Side::kLocal ? segment.source_port : segment.destination_port,
+          .peer_port = from == Side::kLocal ? segment.destination_port : segment.source_port,
+          .protocol = segment.flow_protocol(),
+          .ipv6 = segment.ipv6,
+          .far = far};
+}
+
+FlowTable::Key FlowTable::key_of(const IpPacket& packet) const {
+  if (!has_far_addresses_) return key_of(packet.segment, Side::kLocal, {});
+  return key_of(packet.segment, Side::kLocal, is_at_exit() ? packet.source : packet.destination);
+}
+
+// Never in mid-stream: the connection's mask is lost, and it would tie this session to an earlier one.
 bool FlowTable::may_open(const Segment& segment) const {
-  if (segment.kind == Kind::kUnreachable) return false;
+  if (!only_from_opener(segment.kind) && segment.kind != Kind::kDatagram) return false;
   return !policy_ || policy_->admits(segment.protocol, segment.destination_port);
 }
 
@@ -45,16 +70,15 @@ void FlowTable::set_policy(PortPolicy policy) {
   policy_ = std::move(policy);
   for (auto at = index_.begin(); at != index_.end();) {
     const auto [key, entry] = *at++;
-    const auto protocol = static_cast<Protocol>(key >> 32U & 0xffU);
-    if (!policy_->admits(protocol, static_cast<std::uint16_t>(key >> 16U))) erase(entry);
+    if (!policy_->admits(key.protocol, key.local_port)) erase(entry);
   }
 }
 
-Flow* FlowTable::pass(const Segment& segment, Side from, const IpAddress& local, Instant now) {
-  const bool from_opener = from == (policy_ ? Side::kPeer : Side::kLocal);
+Flow* FlowTable::pass(const Segment& segment, Side from, const Key& key, const IpAddress& local,
+                      Instant now) {
+  const bool from_opener = from == opener_;
   if (from_opener ? only_from_answerer(segment.kind) : only_from_opener(segment.kind)) return nullptr;
 
-  const Key key = key_of(segment, from);
   auto found = find(key, now);
   if (found && from == Side::kLocal && (*found)->flow.local != local) {
     // The peer sees no address, so it could not tell two flows with the same ports apart.
@@ -65,47 +89,72 @@ Flow* FlowTable::pass(const Segment& segment, Side from, const IpAddress& local,
   if (!found && !(from_opener && may_open(segment))) return nullptr;
   const auto entry = found ? *found : insert(key, local, now);
 
-  State state = kExpiring;
-  if (segment.protocol == Protocol::kTcp) {
-    state = follow_tcp(*entry, segment, from);
-  } else if (!from_opener) {
-    if (entry->state == kClosed) return nullptr;
-  } else if (segment.kind == Kind::kUnreachable) {
-    // The opener's socket has gone. The other side must not reach the port's next owner.
-    state = kClosed;
-  }
-  queues_[state].splice(queues_[state].end(), queues_[entry->state], entry);
-  entry->state = state;
+  const std::optional<State> state = follow(*entry, segment, from);
+  if (!state) return nullptr;
+  queues_[*state].splice(queues_[*state].end(), queues_[entry->state], entry);
+  entry->state = *state;
   entry->used = now;
   return &entry->flow;
 }
 
 bool FlowTable::has_open_connection() const {
-  return std::ranges::any_of(queues_[kLasting],
-                             [](const Entry& entry) { return entry.peer_spoke && !entry.local_finished; });
+  return std::ranges::any_of(queues_[kLasting], [](const Entry& entry) { return !entry.local_finished; });
+}
+
+void FlowTable::reset_all(const std::function<void(const Segment&, const Flow&)>& deliver) {
+  for (const Entry& entry : queues_[kLasting]) {
+    ByteArray<kTcpFixedSize> header{};
+    SpanWriter out{header};
+    out.u16(entry.key.peer_port).u16(entry.key.local_port).u32(entry.flow.awaited).u32(0);
+    out.u8(kTcpFixedSize / 4 << 4U).u8(kTcpReset);
+    if (const auto reset = parse_segment(entry.key.ipv6, Protocol::kTcp, header)) deliver(*reset, entry.flow);
+  }
+  index_.clear();
+  queues_ = {};
+}
+
+std::optional<FlowTable::State> FlowTable::follow(Entry& entry, const Segment& segment, Side from) const {
+  if (segment.kind == Kind::kTooBig) {
+    const std::uint16_t mtu = sane_mtu(segment.mtu);
+    if (entry.flow.local_mtu == 0 || mtu < entry.flow.local_mtu) entry.flow.local_mtu = mtu;
+    return entry.state;
+  }
+  if (segment.protocol == Protocol::kTcp) return follow_tcp(entry, segment, from);
+  if (segment.flow_protocol() == Protocol::kTcp) {
+    // Only about a SYN. The flow stays, so that a SYN that is sent again keeps its mask.
+    return from != opener_ && entry.state != kLasting ? std::optional{kClosed} : std::nullopt;
+  }
+  if (from != opener_) return entry.state != kClosed ? std::optional{kExpiring} : std::nullopt;
+  // The opener's socket has gone. The other side must not reach the port's next owner.
+  return segment.kind == Kind::kUnreachable ? kClosed : kExpiring;
 }
 
 FlowTable::State FlowTable::follow_tcp(Entry& entry, const Segment& segment, Side from) {
-  if (from == Side::kPeer) entry.peer_spoke = true;
+  const SynOptions offer = segment.has_syn() ? offer_in(segment) : SynOptions{};
+  if (offer.segment_size && from == Side::kLocal)
+    entry.flow.local_mtu = sane_mtu(*offer.segment_size + kTcpFixedSize + ip_header_size(segment.ipv6));
   if (segment.kind == Kind::kSyn) {
     // The scale changes only with the answer, so that a stray SYN does not disturb an open connection.
-    entry.saw_syn = true;
-    entry.syn_scale = offered_scale(segment);
+    entry.syn_scale = offer.window_scale;
+    entry.answered = entry.state == kLasting;
     entry.local_finished = entry.peer_finished = false;
-  } else if (segment.kind == Kind::kSynAck && entry.saw_syn) {
-    const auto answer = offered_scale(segment);
-    entry.flow.peer_window_scale = 0;
-    if (entry.syn_scale && answer)
-      entry.flow.peer_window_scale = from == Side::kPeer ? answer : entry.syn_scale;
+  } else if (segment.kind == Kind::kSynAck) {
+    entry.answered = true;
+    const bool scaled = entry.syn_scale && offer.window_scale;
+    const std::uint8_t openers = scaled ? *entry.syn_scale : 0;
+    const std::uint8_t answerers = scaled ? *offer.window_scale : 0;
+    entry.flow.peer_window_scale = from == Side::kPeer ? answerers : openers;
+    entry.flow.local_window_scale = from == Side::kPeer ? openers : answerers;
   } else if (segment.kind == Kind::kFin) {
     (from == Side::kLocal ? entry.local_finished : entry.peer_finished) = true;
   } else if (segment.kind == Kind::kReset) {
     entry.local_finished = entry.peer_finished = true;
   }
-  return entry.local_finished && entry.peer_finished ? kClosed : kLasting;
+  if (entry.local_finished && entry.peer_finished) return kClosed;
+  return entry.answered ? kLasting : kExpiring;
 }
 
-std::optional<FlowTable::Queue::iterator> FlowTable::find(Key key, Instant now) {
+std::optional<FlowTable::Queue::iterator> FlowTable::find(const Key& key, Instant now) {
   const auto found = index_.find(key);
   if (found == index_.end()) return std::nullopt;
   const auto entry = found->second;
@@ -114,21 +163,28 @@ std::optional<FlowTable::Queue::iterator> FlowTable::find(Key key, Instant now) 
   return std::nullopt;
 }
 
-FlowTable::Queue::iterator FlowTable::insert(Key key, const IpAddress& local, Instant now) {
-  if (index_.size() >= kCapacity) evict(now);
+FlowTable::Queue::iterator FlowTable::insert(const Key& key, const IpAddress& local, Instant now) {
+  for (const State state : {kClosed, kExpiring}) {
+    const Queue& stale = queues_[state];
+    while (!stale.empty() && now - stale.front().used >= kIdleLimit) erase(queues_[state].begin());
+  }
+  if (index_.size() >= capacity_) evict();
   Queue& queue = queues_[kClosed];
-  const auto entry = queue.insert(queue.end(), Entry{.flow = {.id = ++last_id_, .local = local}, .key = key});
+  const auto entry = queue.insert(
+      queue.end(), Entry{.flow = {.id = ++last_id_, .local = local, .far = key.far}, .key = key});
   index_.emplace(key, entry);
   return entry;
 }
 
-void FlowTable::evict(Instant now) {
+void FlowTable::evict() {
   const auto oldest = [this](State state) {
     return queues_[state].empty() ? kNever : queues_[state].front().used;
   };
   State state = kClosed;
   if (queues_[kClosed].empty()) {
-    state = oldest(kExpiring) <= std::max(now - kIdleLimit, oldest(kLasting)) ? kExpiring : kLasting;
+    // A scan or a flood of look-ups must not end the connections that are idle meanwhile.
+    const bool crowding = queues_[kExpiring].size() * 4 >= index_.size();
+    state = crowding || oldest(kExpiring) <= oldest(kLasting) ? kExpiring : kLasting;
   }
   erase(queues_[state].begin());
 }
@@ -136,22 +192,6 @@ void FlowTable::evict(Instant now) {
 void FlowTable::erase(Queue::iterator entry) {
   index_.erase(entry->key);
   queues_[entry->state].erase(entry);
-}
-
-void clamp_window(const Flow& flow, MutableBytes built_ip_packet, std::size_t most_bytes) {
-  if (!flow.peer_window_scale) return;
-  const auto packet = parse_ip(built_ip_packet);
-  if (!packet || packet->segment.protocol != Protocol::kTcp) return;
-  const MutableBytes fields = built_ip_packet.last(packet->segment.bytes.size()).subspan(kTcpWindowOffset);
-  Reader reader{fields};
-  const std::uint16_t window = reader.u16();
-  const std::uint16_t checksum = reader.u16();
-  const unsigned scale = packet->segment.has_syn() ? 0 : *flow.peer_window_scale;  // RFC 7323, section 2.2.
-  const std::size_t lower = std::max<std::size_t>(most_bytes >> scale, 1);
-  if (lower >= window) return;
-  Checksum updated;  // RFC 1624, equation 3.
-  updated.add_word(static_cast<std::uint16_t>(~checksum)).add_word(static_cast<std::uint16_t>(~window));
-  SpanWriter{fields}.u16(lower).u16(updated.add_word(static_cast<std::uint16_t>(lower)).value());
 }
 
 }  // namespace spindrift

@@ -5,6 +5,7 @@
 #include "core/base/reader.hpp"
 #include "core/base/writer.hpp"
 #include "core/ip/checksum.hpp"
+#include "core/ip/tcp.hpp"
 
 namespace spindrift {
 namespace {
@@ -17,6 +18,11 @@ constexpr std::size_t kIcmpHeaderSize = 8;
 constexpr std::size_t kUdpHeaderSize = 8;
 constexpr std::size_t kLongestQuote = 512;  // Keeps an ICMP error within either family's smallest MTU.
 
+constexpr std::uint16_t kOffsetBits = 0x1fff;
+constexpr std::uint8_t kTooBigType = 2;  // In IPv6. In IPv4 it is this code of "unreachable":
+constexpr std::uint8_t kFragmentationNeeded = 4;
+
+constexpr std::uint8_t echo_request_type(bool ipv6) { return ipv6 ? 128 : 8; }
 constexpr std::uint8_t unreachable_type(bool ipv6) { return ipv6 ? 1 : 3; }
 
 constexpr std::uint8_t number_of(Protocol protocol, bool ipv6) {
@@ -41,14 +47,14 @@ Protocol read_protocol(Reader& reader, bool ipv6) {
   return {};
 }
 
-IpHeader read_ipv4_header(Reader& reader, std::size_t header_size) {
+IpHeader read_ipv4_header(Reader& reader, std::size_t header_size, bool quoted) {
   IpHeader header;
   reader.take(1);  // TOS.
   const std::size_t total_size = reader.u16();
   reader.require(header_size >= ip_header_size(false) && total_size >= header_size);
   header.payload_size = total_size - header_size;
   reader.take(2);  // Id.
-  reader.require((reader.u16() & kFragmentBits) == 0);
+  reader.require((reader.u16() & (quoted ? kOffsetBits : kFragmentBits)) == 0);
   reader.take(1);  // TTL.
   header.protocol = read_protocol(reader, false);
   reader.take(2);  // Checksum.
@@ -71,25 +77,41 @@ IpHeader read_ipv6_header(Reader& reader) {
   return header;
 }
 
-IpHeader read_header(Reader& reader) {
+// An error may quote a packet's first fragment.
+IpHeader read_header(Reader& reader, bool quoted = false) {
   const std::size_t first = reader.u8();
-  if (first >> 4U == 4) return read_ipv4_header(reader, (first & 0x0fU) * 4);
+  if (first >> 4U == 4) return read_ipv4_header(reader, (first & 0x0fU) * 4, quoted);
   reader.require(first >> 4U == 6);
   return read_ipv6_header(reader);
 }
 
-std::optional<Segment> parse_unreachable(const IpHeader& outer, ByteView message) {
+bool is_error(const IpHeader& header, std::uint8_t type) {
+  return header.protocol == Protocol::kIcmp &&
+         (type == unreachable_type(header.ipv6) || (header.ipv6 && type == kTooBigType));
+}
+
+std::optional<IpPacket> parse_error(const IpHeader& outer, ByteView message, ByteView bytes) {
   Reader reader{message};
-  reader.take(1);  // Type.
+  const std::uint8_t type = reader.u8();
   const std::uint8_t code = reader.u8();
-  reader.take(6);  // Checksum and an unused word.
-  const IpHeader quoted = read_header(reader);
+  reader.take(2);  // Checksum.
+  const std::uint32_t mtu = reader.u32() & (outer.ipv6 ? ~0U : 0xffffU);
+  const IpHeader quoted = read_header(reader, true);
+  if (quoted.protocol == Protocol::kIcmp) {
+    reader.require(reader.u8() == echo_request_type(outer.ipv6));
+    reader.take(3);  // Code and checksum. The identifier and the number stand in for ports.
+  }
   const std::uint16_t asker_port = reader.u16();
   const std::uint16_t refused_port = reader.u16();
-  if (!reader.ok() || quoted.protocol != Protocol::kUdp || quoted.source != outer.destination) {
-    return std::nullopt;
+  if (!reader.ok() || quoted.source != outer.destination) return std::nullopt;
+  const bool too_big = outer.ipv6 ? type == kTooBigType : code == kFragmentationNeeded;
+  auto segment = make_unreachable(outer.ipv6, too_big ? 0 : code, refused_port, asker_port, quoted.protocol);
+  if (!segment) return std::nullopt;
+  if (too_big) {
+    segment->kind = Segment::Kind::kTooBig;
+    segment->mtu = static_cast<std::uint16_t>(std::min<std::size_t>(mtu, kMaxIpPacketSize));
   }
-  return make_unreachable(outer.ipv6, code, refused_port, asker_port);
+  return IpPacket{quoted.destination, outer.destination, *segment, bytes};
 }
 
 void write_header(const IpHeader& header, MutableBytes out) {
@@ -106,18 +128,22 @@ void write_header(const IpHeader& header, MutableBytes out) {
     SpanWriter{out.subspan(kIpv4ChecksumOffset)}.u16(Checksum{}.add(writer.written()).value());
 }
 
+Checksum pseudo_header_sum(const IpHeader& header) {
+  Checksum checksum;
+  if (!header.ipv6 && header.protocol == Protocol::kIcmp) return checksum;
+  checksum.add(header.source.octets()).add(header.destination.octets());
+  checksum.add_word(number_of(header.protocol, header.ipv6));
+  return checksum.add_word(static_cast<std::uint16_t>(header.payload_size));
+}
+
 // Completes a packet that holds room for a header, then a payload whose checksum is zero.
 void finish_packet(Protocol protocol, const IpAddress& source, const IpAddress& destination,
                    MutableBytes out) {
   const bool ipv6 = !source.is_v4();
   const MutableBytes payload = out.subspan(ip_header_size(ipv6));
-  write_header({ipv6, protocol, source, destination, payload.size()}, out);
-  Checksum checksum;
-  if (ipv6 || protocol != Protocol::kIcmp) {
-    checksum.add(source.octets()).add(destination.octets());
-    checksum.add_word(number_of(protocol, ipv6)).add_word(static_cast<std::uint16_t>(payload.size()));
-  }
-  const std::uint16_t value = checksum.add(payload).value();
+  const IpHeader header{ipv6, protocol, source, destination, payload.size()};
+  write_header(header, out);
+  const std::uint16_t value = pseudo_header_sum(header).add(payload).value();
   // In UDP, zero means that there is no checksum.
   const bool reserved = value == 0 && protocol == Protocol::kUdp;
   SpanWriter{payload.subspan(checksum_offset(protocol))}.u16(reserved ? 0xffff : value);
@@ -132,17 +158,31 @@ void build_icmp_error(std::uint8_t code, ByteView quote, const IpAddress& source
   finish_packet(Protocol::kIcmp, source, destination, out);
 }
 
-// The kernel finds the socket by the quoted datagram, so quote an empty one with the same ends.
+// The kernel finds the socket by the quoted packet, so quote an empty one with the same ends.
 void rebuild_unreachable(const Segment& segment, const IpAddress& refuser, const IpAddress& asker,
-                         Bytes& out) {
-  ByteArray<ip_header_size(true) + kUdpHeaderSize> room{};
-  const MutableBytes quote = MutableBytes{room}.first(ip_header_size(segment.ipv6) + kUdpHeaderSize);
-  SpanWriter{quote.last(kUdpHeaderSize)}
-      .u16(segment.destination_port)
-      .u16(segment.source_port)
-      .u16(kUdpHeaderSize);
-  finish_packet(Protocol::kUdp, asker, refuser, quote);
-  build_icmp_error(segment.code, quote, refuser, asker, out);
+                         std::uint32_t syn_sequence, Bytes& out) {
+  ByteArray<ip_header_size(true) + kTcpFixedSize> room{};
+  SpanWriter writer{room};
+  writer.claim(ip_header_size(segment.ipv6));
+  if (segment.about == Protocol::kIcmp) {
+    writer.u8(echo_request_type(segment.ipv6))
+        .u8(0)
+        .u16(0)
+        .u16(segment.destination_port)
+        .u16(segment.echo_number);
+  } else if (segment.about == Protocol::kUdp) {
+    writer.u16(segment.destination_port).u16(segment.source_port).u16(kUdpHeaderSize).u16(0);
+  } else {
+    writer.u16(segment.destination_port).u16(segment.source_port).u32(syn_sequence).u32(0);
+    writer.u8(0x50).u8(kTcpSyn).u16(0).u32(0);
+  }
+  finish_packet(segment.about, asker, refuser, writer.written());
+  build_icmp_error(segment.code, writer.written(), refuser, asker, out);
+}
+
+bool fits(const Segment& segment, const IpAddress& source, const IpAddress& destination) {
+  return source.is_v4() != segment.ipv6 && destination.is_v4() != segment.ipv6 &&
+         ip_header_size(segment.ipv6) + segment.bytes.size() <= kMaxIpPacketSize;
 }
 
 bool names_one_host(const IpAddress& address) {
@@ -157,19 +197,18 @@ std::optional<IpPacket> parse_ip(ByteView bytes) {
   const IpHeader header = read_header(reader);
   const ByteView payload = reader.take(header.payload_size);
   if (!reader.done() || payload.empty()) return std::nullopt;
-  const bool error = header.protocol == Protocol::kIcmp && payload[0] == unreachable_type(header.ipv6);
-  const auto segment =
-      error ? parse_unreachable(header, payload) : parse_segment(header.ipv6, header.protocol, payload);
+  if (is_error(header, payload[0])) return parse_error(header, payload, bytes);
+  const auto segment = parse_segment(header.ipv6, header.protocol, payload);
   if (!segment) return std::nullopt;
   return IpPacket{header.source, header.destination, *segment, bytes};
 }
 
-bool build_ip(const Segment& segment, const IpAddress& source, const IpAddress& destination, Bytes& out) {
+bool build_ip(const Segment& segment, const IpAddress& source, const IpAddress& destination, Bytes& out,
+              std::uint32_t syn_sequence) {
   out.clear();
-  if (source.is_v4() == segment.ipv6 || destination.is_v4() == segment.ipv6) return false;
-  if (ip_header_size(segment.ipv6) + segment.bytes.size() > kMaxIpPacketSize) return false;
+  if (!fits(segment, source, destination) || segment.kind == Segment::Kind::kTooBig) return false;
   if (segment.kind == Segment::Kind::kUnreachable) {
-    rebuild_unreachable(segment, source, destination, out);
+    rebuild_unreachable(segment, source, destination, syn_sequence, out);
     return true;
   }
   out.resize(ip_header_size(segment.ipv6));
@@ -178,13 +217,35 @@ bool build_ip(const Segment& segment, const IpAddress& source, const IpAddress& 
   return true;
 }
 
+bool build_partial_tcp(const Segment& segment, const IpAddress& source, const IpAddress& destination,
+                       Bytes& out) {
+  out.clear();
+  if (!fits(segment, source, destination)) return false;
+  out.resize(ip_header_size(segment.ipv6));
+  append_normalised_tcp(segment.bytes, out);
+  const MutableBytes payload = MutableBytes{out}.subspan(ip_header_size(segment.ipv6));
+  const IpHeader header{segment.ipv6, Protocol::kTcp, source, destination, payload.size()};
+  write_header(header, out);
+  SpanWriter{payload.subspan(kTcpChecksumOffset)}.u16(~unsigned{pseudo_header_sum(header).value()});
+  return true;
+}
+
+void refresh_ip_header(MutableBytes packet) {
+  if (packet[0] >> 4U == 6) {
+    SpanWriter{packet.subspan(4)}.u16(packet.size() - ip_header_size(true));
+    return;
+  }
+  SpanWriter{packet.subspan(2)}.u16(packet.size());
+  SpanWriter{packet.subspan(kIpv4ChecksumOffset)}.u16(0);
+  const std::uint16_t checksum = Checksum{}.add(packet.first(std::size_t{packet[0] & 0x0fU} * 4)).value();
+  SpanWriter{packet.subspan(kIpv4ChecksumOffset)}.u16(checksum);
+}
+
 bool build_unreachable(const IpPacket& offending, UnreachableReason reason, Bytes& out) {
   out.clear();
-  if (offending.segment.kind == Segment::Kind::kUnreachable) return false;
+  if (offending.segment.is_error()) return false;
   if (!names_one_host(offending.source) || !names_one_host(offending.destination)) return false;
-  const std::uint8_t host_unreachable = offending.segment.ipv6 ? 3 : 1;
-  const std::uint8_t prohibited = offending.segment.ipv6 ? 1 : 13;
-  build_icmp_error(reason == UnreachableReason::kNoRoute ? host_unreachable : prohibited,
+  build_icmp_error(code_of(reason, offending.segment.ipv6),
                    offending.bytes.first(std::min(offending.bytes.size(), kLongestQuote)),
                    offending.destination, offending.source, out);
   return true;

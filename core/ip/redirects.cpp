@@ -5,10 +5,6 @@
 namespace spindrift {
 namespace {
 
-Protocol owner_of_ports(const Segment& segment) {
-  return segment.kind == Segment::Kind::kUnreachable ? Protocol::kUdp : segment.protocol;
-}
-
 Segment with_ports(Segment segment, std::uint16_t source, std::uint16_t destination, Bytes& storage) {
   segment.source_port = source;
   segment.destination_port = destination;
@@ -27,13 +23,13 @@ void Redirects::add(Protocol protocol, std::uint16_t published, std::uint16_t lo
 }
 
 Segment Redirects::inward(const Segment& segment, Bytes& storage) const {
-  const auto found = local_of_.find({owner_of_ports(segment), segment.destination_port});
+  const auto found = local_of_.find({segment.flow_protocol(), segment.destination_port});
   return found == local_of_.end() ? segment
                                   : with_ports(segment, segment.source_port, found->second, storage);
 }
 
 std::optional<Segment> Redirects::outward(const Segment& segment, Bytes& storage) const {
-  const std::pair source{owner_of_ports(segment), segment.source_port};
+  const std::pair source{segment.flow_protocol(), segment.source_port};
   if (const auto found = published_of_.find(source); found != published_of_.end())
     return with_ports(segment, found->second, segment.destination_port, storage);
   return local_of_.contains(source) ? std::nullopt : std::optional{segment};

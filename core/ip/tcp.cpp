@@ -8,9 +8,9 @@
 namespace spindrift {
 namespace {
 
-constexpr std::size_t kFixedSize = 20;
+constexpr std::size_t kUrgentPointerOffset = 18;
 constexpr std::size_t kDataOffsetOffset = 12;
-constexpr std::size_t kLongestSyn = kFixedSize + 12;
+constexpr std::size_t kLongestSyn = kTcpFixedSize + 12;
 constexpr std::uint8_t kLargestScale = 14;  // RFC 7323, section 2.3.
 
 enum OptionKind : std::uint8_t {
@@ -37,6 +37,14 @@ bool visit_options(ByteView options, Visit visit) {
     if (reader.ok()) visit(kind, offset, value);
   }
   return reader.ok();
+}
+
+void add_to_number(MutableBytes field, std::uint32_t amount) {
+  SpanWriter{field}.u32(Reader{field}.u32() + amount);
+}
+
+MutableBytes options_in(MutableBytes segment) {
+  return segment.first(tcp_header_size(segment)).subspan(kTcpFixedSize);
 }
 
 void append_syn(const TcpHeader& header, Bytes& out) {
@@ -66,14 +74,17 @@ std::optional<TcpHeader> parse_tcp_header(ByteView segment) {
   header.flags = reader.u8();
   header.window = reader.u16();
   reader.take(4);  // Checksum and urgent pointer.
-  if (size < kFixedSize) return std::nullopt;
-  header.options = reader.take(size - kFixedSize);
+  if (size < kTcpFixedSize) return std::nullopt;
+  header.options = reader.take(size - kTcpFixedSize);
+  header.data = reader.rest();
   reader.require(header.source_port != 0 && header.destination_port != 0);
   reader.require(!header.has(kTcpSyn) || !header.has(kTcpFin | kTcpReset));
   reader.require(visit_options(header.options, [](std::uint8_t, std::size_t, ByteView) {}));
   if (!reader.ok()) return std::nullopt;
   return header;
 }
+
+std::size_t tcp_header_size(ByteView segment) { return (std::size_t{segment[kDataOffsetOffset]} >> 4U) * 4; }
 
 SynOptions syn_options_of(const TcpHeader& header) {
   SynOptions options;
@@ -100,11 +111,58 @@ void append_normalised_tcp(ByteView segment, Bytes& out) {
   const MutableBytes copy = MutableBytes{out}.last(segment.size());
   copy[kDataOffsetOffset] &= 0xf0U;  // Reserved bits.
   copy[kTcpFlagsOffset] &= 0x3fU;    // ECE and CWR.
-  const MutableBytes options = copy.subspan(kFixedSize, header->options.size());
+  const MutableBytes options = copy.subspan(kTcpFixedSize, header->options.size());
   std::fill(options.begin(), options.end(), kPadding);
   visit_options(header->options, [&](std::uint8_t kind, std::size_t offset, ByteView value) {
     if (kind == kSack) SpanWriter{options.subspan(offset)}.u8(kSack).u8(value.size() + 2).bytes(value);
   });
+}
+
+void append_reset(const TcpHeader& stray, Bytes& out) {
+  ByteArray<kTcpFixedSize> reset{};
+  SpanWriter writer{reset};
+  writer.u16(stray.destination_port).u16(stray.source_port);
+  if (stray.has(kTcpAck)) {
+    writer.u32(stray.acknowledgement).u32(0).u8(0x50).u8(kTcpReset);
+  } else {
+    writer.u32(0).u32(stray.sequence + stray.data.size() + (stray.has(kTcpSyn | kTcpFin) ? 1 : 0));
+    writer.u8(0x50).u8(kTcpReset | kTcpAck);
+  }
+  append(out, reset);
+}
+
+void set_segment_size(MutableBytes syn, std::uint16_t size) {
+  const MutableBytes options = options_in(syn);
+  if (!options.empty() && options[0] == kSegmentSize) SpanWriter{options.subspan(2)}.u16(size);
+}
+
+void clamp_window(MutableBytes segment, std::optional<std::uint8_t> scale, std::size_t most_bytes) {
+  if (!scale) return;
+  const unsigned shift = (segment[kTcpFlagsOffset] & kTcpSyn) != 0 ? 0 : *scale;  // RFC 7323, section 2.2.
+  const std::size_t lower = std::max<std::size_t>(most_bytes >> shift, 1);
+  const MutableBytes window = segment.subspan(kTcpWindowOffset);
+  if (lower < Reader{window}.u16()) SpanWriter{window}.u16(lower);
+}
+
+void shift_acknowledgements(MutableBytes segment, std::uint32_t by) {
+  if ((segment[kTcpFlagsOffset] & kTcpAck) != 0)
+    add_to_number(segment.subspan(kTcpAcknowledgementOffset), by);
+  const MutableBytes options = options_in(segment);
+  visit_options(options, [&](std::uint8_t kind, std::size_t offset, ByteView value) {
+    for (std::size_t at = 0; kind == kSack && at + 4 <= value.size(); at += 4)
+      add_to_number(options.subspan(offset + 2 + at), by);
+  });
+}
+
+void fit_header_to_piece(MutableBytes header, std::size_t offset, bool last) {
+  add_to_number(header.subspan(kTcpSequenceOffset), static_cast<std::uint32_t>(offset));
+  std::uint8_t& flags = header[kTcpFlagsOffset];
+  if (!last) flags &= static_cast<std::uint8_t>(~(kTcpFin | kTcpPush));
+  if ((flags & kTcpUrgent) == 0) return;
+  const MutableBytes pointer = header.subspan(kUrgentPointerOffset);
+  const std::size_t urgent = Reader{pointer}.u16();
+  if (urgent <= offset) flags &= static_cast<std::uint8_t>(~kTcpUrgent);
+  SpanWriter{pointer}.u16(urgent - std::min(urgent, offset));
 }
 
 }  // namespace spindrift

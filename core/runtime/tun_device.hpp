@@ -9,14 +9,30 @@
 namespace spindrift {
 
 // A new interface that carries plain IP packets. It vanishes, with its addresses and routes, with this
-// object. If someone else deletes it, EventLoop::run() throws a UserError.
+// object. If someone else deletes it, `on_gone` is called; without one, EventLoop::run() throws a UserError.
+//
+// The kernel leaves work undone for it: a TCP packet that is read may be far larger than its connection's
+// MSS, and no transport checksum can be trusted.
 class TunDevice {
  public:
-  // The callback may change the packet and may write, but must not destroy the device.
-  TunDevice(EventLoop& loop, std::string name, std::function<void(MutableBytes packet)> on_packet);
+  // It may change the packet and may write, but must not destroy the device.
+  using OnPacket = std::function<void(MutableBytes packet)>;
+  // Called once, and it may destroy the device.
+  using OnGone = std::function<void()>;
 
-  // Never blocks: a packet that the kernel refuses is counted and dropped.
-  void write(ByteView packet);
+  TunDevice(EventLoop& loop, const std::string& name, OnPacket on_packet, OnGone on_gone = {});
+  // Adopts what open() gave another process, perhaps in another network namespace, so index() is 0. Throws
+  // UserError if the descriptor is anything else.
+  TunDevice(EventLoop& loop, FileDescriptor device, OnPacket on_packet, OnGone on_gone);
+
+  // Makes an interface in the caller's network namespace.
+  static FileDescriptor open(const std::string& name);
+
+  // Never blocks: a packet that the kernel refuses is counted and dropped. A non-zero `segment_size` is for
+  // TCP whose checksum covers only the pseudo-header; the kernel finishes that, and splits the data.
+  void write(ByteView packet, std::uint16_t segment_size = 0);
+  // Called after the packets of each turn.
+  void after_reading(std::function<void()> callback) { after_reading_ = std::move(callback); }
   // While false, packets wait in the interface's queue, which pushes back on their senders.
   void set_reading(bool reading);
 
@@ -26,13 +42,18 @@ class TunDevice {
 
  private:
   void read_some();
+  void split_datagrams(MutableBytes packet, std::size_t udp_start, std::size_t datagram_size);
+  void vanish();
 
-  std::string name_;
-  std::function<void(MutableBytes)> on_packet_;
   FileDescriptor device_;
-  int index_;
+  std::string name_;
+  OnPacket on_packet_;
+  OnGone on_gone_;
+  std::function<void()> after_reading_;
+  int index_ = 0;
   Bytes buffer_;
   bool reading_ = true;
+  bool gone_ = false;
   std::uint64_t refused_writes_ = 0;
   FdWatch watch_;
 };
