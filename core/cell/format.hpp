@@ -24,6 +24,9 @@ inline constexpr std::size_t kMacOffset = kNonceSize + kSlotKeySize;
 inline constexpr std::size_t kHiddenOffset = kMacOffset + kMacSize;
 inline constexpr std::size_t kHiddenSize = kHeaderSize - kHiddenOffset;
 
+// Cells go through each stage this many at a time, so that their waits overlap. Longer batches are split.
+inline constexpr std::size_t kBatchCells = 32;
+
 using Datagram = ByteArray<kDatagramSize>;
 using Header = ByteArray<kHeaderSize>;
 using Payload = ByteArray<kPayloadSize>;

@@ -1,47 +1,65 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "core/cell/hop_keys.hpp"
-#include "core/crypto/hash.hpp"
+#include "core/cell/pages.hpp"
 
 namespace spindrift {
 
 using SlotKeyView = std::span<const std::uint8_t, kSlotKeySize>;
 
-// Saves a relay the X25519 for slot keys that it has seen. Set-associative under a secret hash; it reserves
-// its memory once and touches it only as entries arrive.
+// Saves a relay the X25519 for slot keys that it has seen. A secret hash gives each key a choice of two
+// sets. Idle keys make way before more memory is touched, so the memory follows the keys in use.
 class KeyCache {
  public:
+  // A look-up in progress. Its three steps each fetch what the next reads, so take a batch through together.
+  struct Search {
+    std::array<std::uint32_t, 2> sets;
+    std::uint16_t tag;
+  };
+
   KeyCache(std::size_t capacity, Random& random);
 
-  [[nodiscard]] const HopKeys* find(SlotKeyView slot_key);
+  [[nodiscard]] Search begin(SlotKeyView slot_key) const;
+  void fetch(const Search& search) const;
+  // The keys stay valid until the next admit() or purge().
+  [[nodiscard]] const HopKeys* find(const Search& search, SlotKeyView slot_key);
+  [[nodiscard]] const HopKeys* find(SlotKeyView slot_key) { return find(begin(slot_key), slot_key); }
+
   void admit(SlotKeyView slot_key, const HopKeys& keys);
   // Wipes every entry that was derived from the onion key with this bit.
   void purge(bool onion_bit);
+  void set_step(Step now) { now_ = static_cast<std::uint8_t>(now); }
+  [[nodiscard]] std::size_t entries() const { return entries_.size(); }
 
  private:
   static constexpr std::size_t kWays = 8;
-  static constexpr std::uint32_t kNoEntry = ~0U;
 
-  struct Entry {
-    DhPublic slot_key;
-    HopKeys keys;
+  struct alignas(kCacheLineSize) Entry {
+    DhPublic slot_key{};
+    std::uint32_t set = 0;  // Where its way is.
+    std::uint32_t way = 0;
+    std::optional<HopKeys> keys;
   };
-  struct Way {
-    std::uint32_t entry = kNoEntry;
-    std::uint16_t tag = 0;
+  struct alignas(kCacheLineSize) Set {
+    std::array<std::uint16_t, kWays> tags;  // Zero where a way has no entry.
     // Hits raise it and admissions to the set wear it down, so keys in use outlast keys that came once.
-    std::uint8_t worth = 0;
+    std::array<std::uint8_t, kWays> worth;
+    std::array<std::uint8_t, kWays> used_at;
+    std::array<std::uint32_t, kWays> entries;
   };
-  using Set = std::array<Way, kWays>;
 
-  Set& set_of(std::uint64_t hash) { return sets_[(hash >> 32U) * sets_.size() >> 32U]; }
+  [[nodiscard]] unsigned matches(const Search& search) const;
+  // Zero for a way that is empty, purged or idle.
+  [[nodiscard]] std::uint8_t worth_of(const Set& set, std::size_t way) const;
+  std::uint32_t spare_entry();
 
-  ShortHash hash_;
-  std::vector<Set> sets_;
-  std::vector<std::optional<Entry>> entries_;
+  Aes128 hash_key_;
+  PagedTable<Set> sets_;
+  PagedTable<Entry> entries_;
+  std::uint32_t next_examined_ = 0;
+  std::uint8_t now_ = 0;
 };
 
 }  // namespace spindrift

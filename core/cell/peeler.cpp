@@ -14,69 +14,106 @@ void join(CellView cell, Random& random) {
 
 }  // namespace
 
-Peeler::Peeler(WallTime now, const Limits& limits, Random& random)
-    : random_{random},
-      now_{step_at(now)},
-      onion_keys_{now, random},
-      cache_{limits.cached_keys, random},
-      filter_{limits.filter_bytes, random} {}
+Peeler::Peeler(PeelerCommons& commons, Random& random)
+    : commons_{commons}, random_{random}, cache_{commons.cached_keys_, random} {
+  cache_.set_step(commons_.now());
+  commons_.caches_.push_back(&cache_);
+}
 
-bool Peeler::advance(WallTime now) {
-  if (step_at(now) > now_) {
-    now_ = step_at(now);
-    filter_.forget_expired(now_);
+Peeler::Peeler(WallTime now, const Limits& limits, Random& random)
+    : Peeler{std::make_unique<PeelerCommons>(now, limits, random), random} {}
+
+Peeler::Peeler(std::unique_ptr<PeelerCommons> commons, Random& random) : Peeler{*commons, random} {
+  own_commons_ = std::move(commons);
+}
+
+Peeler::~Peeler() { std::erase(commons_.caches_, &cache_); }
+
+void Peeler::peel_cached(std::span<const CellView> cells, std::span<Outcome> outcomes) {
+  for (std::size_t at = 0; at < cells.size(); at += kBatchCells) {
+    const std::size_t count = std::min(kBatchCells, cells.size() - at);
+    peel_batch(cells.subspan(at, count), outcomes.subspan(at, count));
   }
-  if (now < onion_keys_.rotates_at()) return false;
-  cache_.purge(onion_keys_.rotate(now, random_));
-  return true;
 }
 
 Peeler::Outcome Peeler::peel_cached(CellView cell) {
-  const HopKeys* keys = cache_.find(cell.slot_key());
-  if (keys == nullptr) return Miss{};
-  Slot slot;
-  if (!authenticate(*keys, cell, slot)) return Drop::kBadMac;
-  return obey(*keys, slot, cell);
+  Outcome outcome;
+  peel_batch({&cell, 1}, {&outcome, 1});
+  return outcome;
+}
+
+void Peeler::peel_batch(std::span<const CellView> cells, std::span<Outcome> outcomes) {
+  std::array<KeyCache::Search, kBatchCells> searches;
+  for (std::size_t i = 0; i < cells.size(); ++i) searches[i] = cache_.begin(cells[i].slot_key());
+  for (std::size_t i = 0; i < cells.size(); ++i) cache_.fetch(searches[i]);
+
+  const auto settle = [&](std::size_t i, const auto& outcome) {
+    outcomes[i] = outcome;
+    slots_[i].keys = nullptr;
+  };
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    slots_[i].keys = cache_.find(searches[i], cells[i].slot_key());
+    if (slots_[i].keys == nullptr) {
+      settle(i, Miss{});
+    } else {
+      reveal(cells[i], slots_[i]);
+    }
+  }
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    if (slots_[i].keys != nullptr && !authentic(cells[i], slots_[i])) settle(i, Drop::kBadMac);
+  }
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    if (slots_[i].keys == nullptr) continue;
+    if (const std::optional<Drop> drop = objection(slots_[i])) settle(i, *drop);
+  }
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    if (slots_[i].keys != nullptr) outcomes[i] = obey(cells[i], slots_[i]);
+  }
 }
 
 Peeler::Outcome Peeler::peel_uncached(CellView cell) {
   const DhPublic slot_key = to_array(cell.slot_key());
   const bool bit = onion_bit_of(slot_key);
   // X25519 ignores the top bit; the derivation below does not.
-  const auto shared = agree(onion_keys_.secret(bit), slot_key);
+  const auto shared = agree(onion_keys().secret(bit), slot_key);
   if (!shared) return Drop::kBadKey;
-  const HopKeys keys{HopSecrets{*shared, slot_key, onion_keys_.schedule().key(bit).public_key}};
-  Slot slot;
-  if (!authenticate(keys, cell, slot)) return Drop::kBadMac;
+  const HopKeys keys{HopSecrets{*shared, slot_key, onion_keys().schedule().key(bit).public_key}};
+  Slot slot{.keys = &keys};
+  reveal(cell, slot);
+  if (!authentic(cell, slot)) return Drop::kBadMac;
   cache_.admit(slot_key, keys);
-  return obey(keys, slot, cell);
+  if (const std::optional<Drop> drop = objection(slot)) return *drop;
+  return obey(cell, slot);
 }
 
-bool Peeler::authenticate(const HopKeys& keys, CellView cell, Slot& slot) const {
+// What this finds is not to be believed until the MAC holds. Until then it only chooses what to fetch.
+void Peeler::reveal(CellView cell, Slot& slot) const {
   copy_bytes(cell.header().subspan<kHiddenOffset>(), slot.revealed);
   std::fill(slot.revealed.begin() + kHiddenSize, slot.revealed.end(), 0);
-  keys.xor_header_stream(to_array(cell.nonce()), slot.revealed);
+  slot.keys->xor_header_stream(to_array(cell.nonce()), slot.revealed);
   Reader in{slot.revealed};
-  slot.routing = Routing::read(in, now_);
-  slot.place = filter_.locate(to_array(cell.mac()), slot.routing.expiry);
-  const ByteView covered = slot.routing.section == Section::kHead ? ByteView{cell.body()} : ByteView{};
-  return equal_secret(keys.mac(cell.header(), slot.routing.section, slot.routing.expiry, covered),
-                      cell.mac());
+  slot.routing = Routing::read(in, commons_.now());
+  slot.place = commons_.filter().locate(to_array(cell.mac()), slot.routing.expiry);
 }
 
-Peeler::Outcome Peeler::obey(const HopKeys& keys, const Slot& slot, CellView cell) {
+bool Peeler::authentic(CellView cell, const Slot& slot) {
   const Routing& routing = slot.routing;
-  if (routing.expiry <= now_ || routing.expiry > now_ + kMostStepsAhead) return Drop::kExpired;
-  if (!routing.valid()) return Drop::kBadCommand;
-  // The cipher runs while the filter's memory is on its way. A replay's result is thrown away.
-  Outcome outcome = transform(keys, slot, cell);
-  const ReplayFilter::Verdict verdict = filter_.check_and_add(slot.place);
-  if (verdict == ReplayFilter::Verdict::kSeen) return Drop::kReplayed;
-  if (verdict == ReplayFilter::Verdict::kFull) return Drop::kFilterFull;
-  return outcome;
+  const ByteView covered = routing.section == Section::kHead ? ByteView{cell.body()} : ByteView{};
+  return equal_secret(slot.keys->mac(cell.header(), routing.section, routing.expiry, covered), cell.mac());
 }
 
-Peeler::Outcome Peeler::transform(const HopKeys& keys, const Slot& slot, CellView cell) {
+// If there is none, the cell has been entered in the filter.
+std::optional<Drop> Peeler::objection(const Slot& slot) {
+  const Step ahead = slot.routing.expiry - commons_.now();
+  if (ahead < 1 || ahead > kMostStepsAhead) return Drop::kExpired;
+  if (!slot.routing.valid()) return Drop::kBadCommand;
+  const ReplayFilter::Verdict verdict = commons_.filter().check_and_add(slot.place);
+  if (verdict == ReplayFilter::Verdict::kNew) return std::nullopt;
+  return verdict == ReplayFilter::Verdict::kSeen ? Drop::kReplayed : Drop::kFilterFull;
+}
+
+Peeler::Outcome Peeler::obey(CellView cell, const Slot& slot) {
+  const HopKeys& keys = *slot.keys;
   const Routing& routing = slot.routing;
   const Block nonce = to_array(cell.nonce());
   if (routing.command == Command::kDeliver) return ToRole{routing.target, keys.deliver_key(nonce)};

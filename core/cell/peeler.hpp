@@ -1,22 +1,19 @@
 #pragma once
 
+#include <memory>
 #include <variant>
 
 #include "core/base/drops.hpp"
-#include "core/cell/key_cache.hpp"
-#include "core/cell/onion_keys.hpp"
-#include "core/cell/replay_filter.hpp"
+#include "core/cell/peeler_commons.hpp"
 #include "core/cell/routing.hpp"
 
 namespace spindrift {
 
 // A relay's work on one cell, between the two link masks: it checks the first slot and takes its layer off.
+// Each thread needs a Peeler and a Random of its own.
 class Peeler {
  public:
-  struct Limits {
-    std::size_t cached_keys = 16'384;
-    std::size_t filter_bytes = std::size_t{256} << 20U;
-  };
+  using Limits = PeelerLimits;
   // The slot's key is not in the cache. The cell is untouched.
   struct Miss {};
   // The cell is ready for its next link.
@@ -33,34 +30,46 @@ class Peeler {
   };
   using Outcome = std::variant<Drop, Miss, ToRelay, ToClient, ToRole>;
 
+  // The commons must outlive it.
+  Peeler(PeelerCommons& commons, Random& random);
+  // With commons of its own.
   Peeler(WallTime now, const Limits& limits, Random& random);
+  Peeler(const Peeler&) = delete;
+  Peeler& operator=(const Peeler&) = delete;
+  ~Peeler();
 
-  // Moves time on, never back. Returns true if that replaced an onion key.
-  bool advance(WallTime now);
-
+  // As peeling the cells one by one, in order, but quicker. There is an outcome for each cell.
+  void peel_cached(std::span<const CellView> cells, std::span<Outcome> outcomes);
   Outcome peel_cached(CellView cell);
   // Pays for an X25519, and never returns Miss.
   Outcome peel_uncached(CellView cell);
 
-  [[nodiscard]] const OnionKeys& onion_keys() const { return onion_keys_; }
-  [[nodiscard]] std::size_t filter_bytes() const { return filter_.bytes(); }
+  bool advance(WallTime now) { return commons_.advance(now); }
+  [[nodiscard]] PeelerCommons& commons() { return commons_; }
+  [[nodiscard]] const OnionKeys& onion_keys() const { return commons_.onion_keys(); }
+  [[nodiscard]] std::size_t filter_bytes() const { return commons_.filter_bytes(); }
 
  private:
   struct Slot {
+    const HopKeys* keys;  // Null once the cell has its outcome.
     Routing routing;
     ReplayFilter::Place place;
     HopKeys::HeaderStream revealed;
   };
 
-  [[nodiscard]] bool authenticate(const HopKeys& keys, CellView cell, Slot& slot) const;
-  Outcome transform(const HopKeys& keys, const Slot& slot, CellView cell);
-  Outcome obey(const HopKeys& keys, const Slot& slot, CellView cell);
+  Peeler(std::unique_ptr<PeelerCommons> commons, Random& random);
 
+  void peel_batch(std::span<const CellView> cells, std::span<Outcome> outcomes);
+  void reveal(CellView cell, Slot& slot) const;
+  [[nodiscard]] static bool authentic(CellView cell, const Slot& slot);
+  [[nodiscard]] std::optional<Drop> objection(const Slot& slot);
+  Outcome obey(CellView cell, const Slot& slot);
+
+  std::unique_ptr<PeelerCommons> own_commons_;
+  PeelerCommons& commons_;
   Random& random_;
-  Step now_;
-  OnionKeys onion_keys_;
   KeyCache cache_;
-  ReplayFilter filter_;
+  std::array<Slot, kBatchCells> slots_{};
 };
 
 }  // namespace spindrift

@@ -1,8 +1,11 @@
 #pragma once
 
-#include <vector>
+#include <atomic>
+#include <mutex>
 
 #include "core/cell/expiry.hpp"
+#include "core/cell/filter_plan.hpp"
+#include "core/cell/pages.hpp"
 #include "core/crypto/aes.hpp"
 
 namespace spindrift {
@@ -11,6 +14,9 @@ namespace spindrift {
 //
 // A MAC covers its absolute expiry, so a replay can only fall in the same expiry step as the original. Each
 // step therefore has filters of its own: a look-up reads no others, and they go when the step has passed.
+//
+// Any number of threads may call locate() and check_and_add() at once. Of several copies of a MAC, on
+// whichever threads, at most one is new. forget_expired() and replan() need the filter to themselves.
 class ReplayFilter {
  public:
   enum class Verdict : std::uint8_t { kNew, kSeen, kFull };
@@ -21,43 +27,58 @@ class ReplayFilter {
     Step expiry;
   };
 
-  ReplayFilter(std::size_t most_bytes, Random& random);
+  ReplayFilter(const FilterPlan& plan, Random& random);
 
   // Also starts fetching the place's memory, which is never in the cache, so call it well ahead.
   [[nodiscard]] Place locate(const Block& mac, Step expiry) const;
   // `expiry` must lie after the last step given to forget_expired(), and at most kMostStepsAhead after.
   Verdict check_and_add(const Place& place);
   Verdict check_and_add(const Block& mac, Step expiry) { return check_and_add(locate(mac, expiry)); }
+
   void forget_expired(Step now);
-  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  // For the filters that are made from now on.
+  void replan(const FilterPlan& plan) { plan_ = plan; }
+  [[nodiscard]] std::size_t bytes() const { return lines_ * sizeof(Line); }
 
  private:
-  // An entry sets one bit in each word of one line.
-  struct alignas(64) Line {
-    std::array<std::uint32_t, 16> words{};
+  using Words = std::array<std::uint32_t, FilterPlan::kWordsPerLine>;
+  // The lock comes with the memory that it guards, so taking it costs no further fetch.
+  struct alignas(FilterPlan::kLineSize) Line {
+    Words words;
+    std::uint32_t lock;
+  };
+  static_assert(sizeof(Line) == FilterPlan::kLineSize);
+
+  struct Filter {
+    [[nodiscard]] std::size_t line_of(const Place& place) const {
+      return (place.index[1] >> 32U) * lines.size() >> 32U;
+    }
+    // kFull if the place is not here, and there is no room for it.
+    Verdict check_and_add(const Place& place);
+
+    PagedTable<Line> lines;
+    std::size_t hashes = 0;
+    // Only the entries of the first kLeastLines lines are counted, so threads seldom write here.
+    std::size_t sample_when_full = 0;
+    std::atomic<std::size_t> sample = 0;
   };
   struct Generation {
+    [[nodiscard]] std::size_t lines() const;
+    [[nodiscard]] std::size_t lines_filled() const;
+
     Step expiry = 0;
-    std::size_t entries = 0;
-    std::size_t lines = 0;
-    std::vector<std::vector<Line>> filters;  // The last one takes new entries.
+    std::atomic<std::size_t> count = 0;
+    std::array<Filter, 24> filters;  // The first `count` exist, and all but the last of those are full.
   };
 
-  // At this load one filter errs 2 times in 10^8, which leaves room for all that one step can have.
-  static constexpr std::size_t kEntriesPerLine = 8;
-  static constexpr std::size_t kLeastLines = 256;
-
-  Generation& generation_of(Step expiry) { return generations_[expiry & 15]; }
-  static std::size_t line_of(const Place& place, std::size_t lines) {
-    return (place.index[1] >> 32U) * lines >> 32U;
-  }
-  bool grow(Generation& generation);
+  bool grow(Step expiry, std::size_t known_filters);
 
   Aes128 index_key_;
-  std::size_t most_bytes_;
-  std::size_t bytes_ = 0;
+  FilterPlan plan_;
   std::array<Generation, 16> generations_;
   static_assert(kMostStepsAhead < 16);
+  std::mutex growing_;
+  std::atomic<std::size_t> lines_ = 0;
 };
 
 }  // namespace spindrift

@@ -37,6 +37,14 @@ bool RelayLinks::remove(const Relay& from, WallTime now, CellView cell) {
   return false;
 }
 
+void RelayLinks::apply(WallTime now, std::span<Crossing> crossings) {
+  for (Crossing& crossing : crossings) crossing.ok = apply(*crossing.relay, now, crossing.cell);
+}
+
+void RelayLinks::remove(WallTime now, std::span<Crossing> crossings) {
+  for (Crossing& crossing : crossings) crossing.ok = remove(*crossing.relay, now, crossing.cell);
+}
+
 const LinkMasks* RelayLinks::masks(const Relay& relay, bool own_bit, bool their_bit) {
   const auto [found, fresh] = neighbours_.try_emplace(relay.id());
   if (fresh) found->second.keys = relay.descriptor->onion.keys;

@@ -8,9 +8,16 @@
 namespace spindrift {
 
 // The masks between this relay and each listed one. They derive from the two ends' onion keys when first
-// needed, so there is no handshake, and they are bounded by the size of the list.
+// needed, so there is no handshake, and they are bounded by the size of the list. For one thread.
 class RelayLinks {
  public:
+  // One cell of a batch, and the relay that it comes from or goes to.
+  struct Crossing {
+    const Relay* relay;
+    CellView cell;
+    bool ok = false;  // Set to what apply() or remove() would return for this cell alone.
+  };
+
   explicit RelayLinks(const OnionKeys& own) : own_{own} {}
 
   // Forgets the masks of relays that have left or changed their keys.
@@ -21,6 +28,10 @@ class RelayLinks {
   [[nodiscard]] bool apply(const Relay& to, WallTime now, CellView cell);
   // Tries every pair of live keys, since the two clocks and views of a switch may differ.
   [[nodiscard]] bool remove(const Relay& from, WallTime now, CellView cell);
+
+  // The same for many cells, but quicker.
+  void apply(WallTime now, std::span<Crossing> crossings);
+  void remove(WallTime now, std::span<Crossing> crossings);
 
  private:
   struct Pairing {

@@ -10,7 +10,7 @@ namespace {
 using Verdict = ReplayFilter::Verdict;
 
 constexpr Step kNow = 1000;
-constexpr std::size_t kRoomy = std::size_t{256} << 20U;
+const FilterPlan kRoomy = FilterPlan::make(50'000, std::size_t{256} << 20U);
 
 // Neighbouring values, which a filter without a keyed index would crowd into one line.
 Block mac_of(std::uint64_t number) { return little_endian_block(number); }
@@ -47,16 +47,16 @@ TEST(ReplayFilter, DropsUnderOneInAMillionAndForgetsNothingAsItGrows) {
     if (filter.check_and_add(mac_of(i), kNow) != Verdict::kNew) ++false_drops;
   }
   EXPECT_LT(false_drops * 1'000'000, kEntries);
-  EXPECT_LE(filter.bytes(), 8 * kEntries);
+  EXPECT_LE(filter.bytes(), 2 * 10 * kEntries);
   for (std::uint64_t i = 0; i < kEntries; i += 17) {
     ASSERT_EQ(filter.check_and_add(mac_of(i), kNow), Verdict::kSeen) << i;
   }
 }
 
 TEST(ReplayFilter, WhenFullDropsNewCellsAndRemembersTheOld) {
-  constexpr std::size_t kBound = 100'000;
+  constexpr std::size_t kBound = 70'000;
   ChaChaRandom random{3};
-  ReplayFilter filter{kBound, random};
+  ReplayFilter filter{FilterPlan::make(50'000, kBound), random};
   std::uint64_t held = 0;
   while (held < kBound && filter.check_and_add(mac_of(held), kNow + 1) == Verdict::kNew) ++held;
   EXPECT_GT(held, kBound / 16);
