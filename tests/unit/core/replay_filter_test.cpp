@@ -1,7 +1,9 @@
 #include "core/cell/replay_filter.hpp"
 
 #include <set>
+#include <thread>
 
+#include "core/cell/peeler_commons.hpp"
 #include "tests/unit/core/support.hpp"
 
 namespace spindrift {
@@ -70,6 +72,72 @@ TEST(ReplayFilter, WhenFullDropsNewCellsAndRemembersTheOld) {
   EXPECT_EQ(filter.check_and_add(mac_of(0), kNow + 1), Verdict::kSeen);
   filter.forget_expired(kNow + 1);
   EXPECT_EQ(filter.check_and_add(mac_of(0), kNow + 2), Verdict::kNew);
+}
+
+// A thread that falls behind has less to do and catches up, so the threads keep meeting on one MAC.
+TEST(ReplayFilter, PassesNoMacTwiceWhileThreadsRaceAndItGrows) {
+  constexpr std::uint64_t kEntries = 200'000;
+  ChaChaRandom random{4};
+  ReplayFilter filter{kRoomy, random};
+  std::vector<std::atomic<int>> passes(kEntries);
+  {
+    std::array<std::jthread, 3> threads;
+    for (std::jthread& thread : threads) {
+      thread = std::jthread{[&] {
+        for (std::uint64_t i = 0; i < kEntries; ++i) {
+          if (passes[i] == 0 && filter.check_and_add(mac_of(i), kNow + i % 3) == Verdict::kNew) ++passes[i];
+        }
+      }};
+    }
+  }
+  for (std::uint64_t i = 0; i < kEntries; ++i) {
+    ASSERT_EQ(passes[i], 1) << i;
+    ASSERT_EQ(filter.check_and_add(mac_of(i), kNow + i % 3), Verdict::kSeen) << i;
+  }
+}
+
+TEST(ReplayFilter, StartsSmallAtAnyRateAndGivesASteadyStepOneFilter) {
+  constexpr std::uint64_t kEntries = 100'000;
+  ChaChaRandom random{5};
+  ReplayFilter filter{PeelerLimits::for_rate(10e9).filter_plan(), random};
+  filter.check_and_add(mac_of(0), kNow);
+  EXPECT_EQ(filter.bytes(), 16U << 10U);
+  for (std::uint64_t i = 1; i < kEntries; ++i) filter.check_and_add(mac_of(i), kNow);
+  filter.check_and_add(mac_of(0), kNow + 1);
+  filter.forget_expired(kNow);
+  const std::size_t at_first = filter.bytes();
+  for (std::uint64_t i = 1; i < kEntries; ++i) filter.check_and_add(mac_of(i), kNow + 1);
+  EXPECT_EQ(filter.bytes(), at_first);
+  EXPECT_LT(at_first, 13 * kEntries);
+}
+
+TEST(ReplayFilter, HasRoomForItsRateHoweverTheExpiriesAreChosen) {
+  constexpr double kRate = 1000;
+  const auto entries = static_cast<std::uint64_t>(kRate * seconds_of(kStepLength) * kMostStepsAhead);
+  for (const std::uint64_t steps : {1, 2, 5, 8, 9}) {
+    ChaChaRandom random{steps};
+    ReplayFilter filter{FilterPlan::make(kRate, FilterPlan::bytes_needed(kRate)), random};
+    for (std::uint64_t i = 0; i < entries; ++i)
+      ASSERT_NE(filter.check_and_add(mac_of(i), kNow + i * steps / entries), Verdict::kFull);
+    for (Step step = 0; step < kMostStepsAhead; ++step)
+      ASSERT_NE(filter.check_and_add(mac_of(entries), kNow + step), Verdict::kFull);
+  }
+}
+
+TEST(FilterPlan, MeetsItsTargetWithNothingToSpareAtEveryRate) {
+  for (const double rate : {1e5, 1e8, 1e9, 10e9, 400e9}) {
+    const PeelerLimits limits = PeelerLimits::for_rate(rate);
+    const FilterPlan plan = limits.filter_plan();
+    EXPECT_LT(plan.worst_false_drops(), 1e-6);
+    EXPECT_GE(plan.step_lines * plan.entries_per_line, limits.cells_per_second * seconds_of(kStepLength));
+    FilterPlan fewer_hashes = plan;
+    --fewer_hashes.hashes;
+    EXPECT_GE(fewer_hashes.worst_false_drops(), 1e-6);
+    FilterPlan fuller = plan;
+    ++fuller.entries_per_line;
+    EXPECT_GE(fuller.worst_false_drops(), 1e-6);
+  }
+  EXPECT_EQ(PeelerLimits::for_rate(0).filter_bytes, PeelerLimits::for_rate(10e9).filter_bytes);
 }
 
 }  // namespace
