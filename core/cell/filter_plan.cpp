@@ -48,7 +48,8 @@ FilterPlan FilterPlan::make(double cells_per_second, std::size_t most_bytes) {
 std::size_t FilterPlan::bytes_needed(double cells_per_second) {
   constexpr std::size_t kUnbounded = std::numeric_limits<std::size_t>::max();
   // A step has at most `step_lines` more than twice the lines that its entries fill.
-  const std::uint64_t lines = std::uint64_t{3} * kMostStepsAhead * make(cells_per_second, kUnbounded).step_lines;
+  const std::uint64_t lines =
+      std::uint64_t{3} * kMostStepsAhead * make(cells_per_second, kUnbounded).step_lines;
   return static_cast<std::size_t>(std::min<std::uint64_t>(lines * kLineSize, kUnbounded));
 }
 

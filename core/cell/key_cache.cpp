@@ -15,7 +15,8 @@ KeyCache::KeyCache(std::size_t capacity, Random& random)
 }
 
 KeyCache::Search KeyCache::begin(SlotKeyView slot_key) const {
-  // Half of the key will do. To be admitted one must know its secret, so nobody can make a setful agree there.
+  // Half of the key will do. To be admitted one must know its secret, so nobody can make a setful agree
+  // there.
   const auto hash =
       std::bit_cast<std::array<std::uint32_t, 4>>(hash_key_.encrypt(to_array(slot_key.first<kBlockSize>())));
   Search search{.tag = static_cast<std::uint16_t>(hash[2] | 1U)};
@@ -101,7 +102,7 @@ void KeyCache::admit(SlotKeyView slot_key, const HopKeys& keys) {
 
 // Looks at the next few entries in turn for one that is not in use. There is room for one to every way.
 std::uint32_t KeyCache::spare_entry() {
-  for (std::size_t tries = std::min<std::size_t>(4, entries_.size()); tries > 0; --tries) {
+  for (std::size_t tries = std::min<std::size_t>(12, entries_.size()); tries > 0; --tries) {
     next_examined_ = (next_examined_ + 1) % entries_.size();
     const Entry& entry = entries_[next_examined_];
     Set& set = sets_[entry.set];

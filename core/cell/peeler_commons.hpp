@@ -27,7 +27,9 @@ class PeelerCommons {
   PeelerCommons(WallTime now, const PeelerLimits& limits, Random& random);
 
   // Whether advance() would change anything, which is so about once a step.
-  [[nodiscard]] bool due(WallTime now) const { return step_at(now) > now_ || now >= onion_keys_.rotates_at(); }
+  [[nodiscard]] bool due(WallTime now) const {
+    return step_at(now) > now_ || now >= onion_keys_.rotates_at();
+  }
   // Moves time on, never back. Returns true if that replaced an onion key, and purged every Peeler's cache.
   bool advance(WallTime now);
   // After a change of rate. Peelers that exist keep the size of their caches.

@@ -1,4 +1,5 @@
 // Peeling in batches, and on several threads.
+#include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include <thread>
@@ -13,7 +14,9 @@ namespace {
 // A cell whose first slot is of any kind.
 Datagram any_cell(const SlotKey& key, Step expiry, Random& random) {
   const std::array hops{Hop{RelayId{1}, &key, expiry}, Hop{RelayId{2}, &key, expiry}};
-  const auto section = [&](std::size_t least) { return std::span{hops}.first(least + random.below(3 - least)); };
+  const auto section = [&](std::size_t least) {
+    return std::span{hops}.first(least + random.below(3 - least));
+  };
   const Tail tail = random.chance(0.2) ? build_deliver_tail(hops[0], Role::kExit, random)
                                        : build_tail(section(1), Handle{7}, random.array<16>(), {}, random);
   Datagram cell{};
@@ -23,8 +26,9 @@ Datagram any_cell(const SlotKey& key, Step expiry, Random& random) {
 
 SlotKey key_known_to(std::initializer_list<Peeler*> peelers, bool bit, Random& random) {
   const SlotKey key = SlotKey::generate((*peelers.begin())->onion_keys().schedule().key(bit), random).value();
+  const Datagram first = any_cell(key, step_at(kNoon) + 3, random);
   for (Peeler* peeler : peelers) {
-    Datagram cell = any_cell(key, step_at(kNoon) + 3, random);
+    Datagram cell = first;
     peeler->peel_uncached(CellView{cell});
   }
   return key;
@@ -44,8 +48,10 @@ Bytes summary(const Peeler::Outcome& outcome) {
   if (const auto* drop = std::get_if<Drop>(&outcome)) out.u8(static_cast<std::uint8_t>(*drop));
   if (const auto* to = std::get_if<Peeler::ToRelay>(&outcome))
     out.u64(static_cast<std::uint64_t>(to->relay)).u8(to->joined ? 1 : 0);
-  if (const auto* to = std::get_if<Peeler::ToClient>(&outcome)) out.u64(static_cast<std::uint64_t>(to->handle));
-  if (const auto* to = std::get_if<Peeler::ToRole>(&outcome)) out.u64(to->role).bytes(to->payload_key.expose());
+  if (const auto* to = std::get_if<Peeler::ToClient>(&outcome))
+    out.u64(static_cast<std::uint64_t>(to->handle));
+  if (const auto* to = std::get_if<Peeler::ToRole>(&outcome))
+    out.u64(to->role).bytes(to->payload_key.expose());
   return out.finish();
 }
 
@@ -69,7 +75,7 @@ RC_GTEST_PROP(Batch, GivesWhatPeelingOneByOneGives, (std::uint64_t seed)) {
   const std::vector<Peeler::Outcome> outcomes = peel_all(batched, cells);
   for (std::size_t i = 0; i < cells.size(); ++i) {
     RC_ASSERT(summary(outcomes[i]) == summary(single.peel_cached(CellView{copies[i]})));
-    RC_ASSERT(cells[i] == copies[i]);
+    RC_ASSERT(std::ranges::equal(cells[i], copies[i]));
   }
 }
 
