@@ -1,1 +1,1 @@
-spindrift_library(spindrift_dns FOLDERS . USES spindrift_runtime PkgConfig::cares)
+spindrift_library(spindrift_dns FOLDERS . hook USES spindrift_runtime PkgConfig::cares PkgConfig::systemd)

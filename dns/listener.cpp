@@ -1,5 +1,6 @@
 #include "dns/listener.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -8,6 +9,7 @@
 #include <system_error>
 
 #include "core/base/user_error.hpp"
+#include "core/runtime/socket_address_linux.hpp"
 
 namespace spindrift {
 namespace {
@@ -17,12 +19,6 @@ constexpr int kDatagramsPerTurn = 64;
 constexpr int kFreePortTries = 16;
 constexpr Duration kAcceptPause = 250ms;
 
-union SocketAddress {
-  sockaddr_in6 ipv6;
-  sockaddr_in ipv4;
-  sockaddr any;
-};
-
 void enable(const FileDescriptor& socket, int level, int option) {
   const int on = 1;
   setsockopt(socket.get(), level, option, &on, sizeof on);
@@ -30,24 +26,29 @@ void enable(const FileDescriptor& socket, int level, int option) {
 
 // Fills in a port of 0. Returns errno's value.
 int bind_socket(FileDescriptor& socket, int type, Endpoint& endpoint) {
-  const bool ipv4 = endpoint.address.is_v4();
   SocketAddress address{};
-  if (ipv4) {
-    address.ipv4 = {.sin_family = AF_INET, .sin_port = htons(endpoint.port)};
-    address.ipv4.sin_addr.s_addr = htonl(endpoint.address.v4_value());
-  } else {
-    address.ipv6 = {.sin6_family = AF_INET6, .sin6_port = htons(endpoint.port)};
-    copy_bytes(endpoint.address.bytes, address.ipv6.sin6_addr.s6_addr);
-  }
-  socklen_t size = ipv4 ? sizeof address.ipv4 : sizeof address.ipv6;
-  socket = FileDescriptor{::socket(ipv4 ? AF_INET : AF_INET6, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+  socklen_t size = to_socket_address(endpoint, family_of(endpoint), address);
+  socket = FileDescriptor{::socket(family_of(endpoint), type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
   if (!socket) return errno;
   if (type == SOCK_STREAM) enable(socket, SOL_SOCKET, SO_REUSEADDR);
   if (bind(socket.get(), &address.any, size) != 0 || getsockname(socket.get(), &address.any, &size) != 0) {
     return errno;
   }
-  endpoint.port = ntohs(ipv4 ? address.ipv4.sin_port : address.ipv6.sin6_port);
+  endpoint.port = to_endpoint(address).port;
   return type == SOCK_STREAM && listen(socket.get(), SOMAXCONN) != 0 ? errno : 0;
+}
+
+// Where the socket is bound, if it is one of this protocol. It no longer blocks afterwards.
+std::optional<Endpoint> inspect_foreign(const FileDescriptor& socket, int protocol) {
+  int actual = 0;
+  SocketAddress address{};
+  socklen_t actual_size = sizeof actual;
+  socklen_t address_size = sizeof address;
+  const bool usable = getsockopt(socket.get(), SOL_SOCKET, SO_PROTOCOL, &actual, &actual_size) == 0 &&
+                      actual == protocol && getsockname(socket.get(), &address.any, &address_size) == 0 &&
+                      (address.any.sa_family == AF_INET || address.any.sa_family == AF_INET6) &&
+                      to_endpoint(address).port != 0 && fcntl(socket.get(), F_SETFL, O_NONBLOCK) == 0;
+  return usable ? std::optional{to_endpoint(address)} : std::nullopt;
 }
 
 std::string_view fix_for(int error) {
@@ -71,10 +72,24 @@ DnsListener::Sockets DnsListener::open_sockets(const Endpoint& listen) {
   }
 }
 
-DnsListener::DnsListener(EventLoop& loop, Options options)
+DnsListener::Sockets DnsListener::adopt_sockets(FileDescriptor udp, FileDescriptor tcp) {
+  const auto endpoint = inspect_foreign(udp, IPPROTO_UDP);
+  if (!endpoint || !inspect_foreign(tcp, IPPROTO_TCP) || listen(tcp.get(), SOMAXCONN) != 0) {
+    throw UserError{"Cannot serve DNS on the given sockets. Pass a bound UDP socket and a bound TCP socket."};
+  }
+  return {*endpoint, std::move(udp), std::move(tcp)};
+}
+
+DnsListener::DnsListener(EventLoop& loop, const Options& options)
+    : DnsListener{loop, options, open_sockets(options.listen)} {}
+
+DnsListener::DnsListener(EventLoop& loop, Options options, FileDescriptor udp, FileDescriptor tcp)
+    : DnsListener{loop, std::move(options), adopt_sockets(std::move(udp), std::move(tcp))} {}
+
+DnsListener::DnsListener(EventLoop& loop, Options options, Sockets sockets)
     : loop_{loop},
       options_{std::move(options)},
-      sockets_{open_sockets(options_.listen)},
+      sockets_{std::move(sockets)},
       udp_watch_{loop, sockets_.udp.get(), [this](bool, bool) { receive_datagrams(); }},
       tcp_watch_{loop, sockets_.tcp.get(), [this](bool, bool) { accept_connection(); }},
       resume_accepting_{loop, [this] { tcp_watch_.want(true, false); }} {

@@ -31,7 +31,9 @@ class DnsListener {
   };
 
   // Throws UserError if it cannot listen.
-  DnsListener(EventLoop& loop, Options options);
+  DnsListener(EventLoop& loop, const Options& options);
+  // Ignores Options::listen. Throws UserError unless these are a bound UDP and TCP socket.
+  DnsListener(EventLoop& loop, Options options, FileDescriptor udp, FileDescriptor tcp);
 
   // Sends nothing if the message is empty or the asker has left.
   void reply(const DnsAsker& asker, ByteView message);
@@ -43,7 +45,9 @@ class DnsListener {
     FileDescriptor udp;
     FileDescriptor tcp;
   };
+  DnsListener(EventLoop& loop, Options options, Sockets sockets);
   static Sockets open_sockets(const Endpoint& listen);
+  static Sockets adopt_sockets(FileDescriptor udp, FileDescriptor tcp);
   void receive_datagrams();
   void accept_connection();
 

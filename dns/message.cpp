@@ -111,12 +111,12 @@ Bytes build_reply(const DnsQuery& query, unsigned flags, unsigned rcode,
   return writer.finish();
 }
 
+}  // namespace
+
 DnsQuestion in_lower_case(DnsQuestion question) {
   for (std::string& label : question.labels) label = to_lower(label);
   return question;
 }
-
-}  // namespace
 
 std::optional<DnsQuery> parse_dns_query(ByteView message) {
   Reader reader{message};

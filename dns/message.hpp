@@ -48,6 +48,8 @@ struct DnsQuery {
   bool operator==(const DnsQuery&) const = default;
 };
 
+DnsQuestion in_lower_case(DnsQuestion question);
+
 // A standard query with exactly one question, whose name is not compressed. Other records, EDNS options and
 // trailing bytes are dropped.
 std::optional<DnsQuery> parse_dns_query(ByteView message);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/special_addresses.hpp"
 #include "core/base/text.hpp"
 
 namespace spindrift {
@@ -13,6 +14,11 @@ using Action = DnsDecision::Action;
 
 constexpr std::string_view kAnon = "anon";
 constexpr std::array<std::string_view, 6> kGenericDomains{"com", "net", "org", "edu", "gov", "info"};
+constexpr std::array<std::string_view, 10> kLanDomains{"local",       "lan",       "home.arpa", "internal",
+                                                       "localdomain", "localhost", "home",      "corp",
+                                                       "intranet",    "private"};
+// NS, DS and DNSKEY, which a validating resolver asks of top-level domains.
+constexpr std::array<std::uint16_t, 3> kDelegationTypes{2, 43, 48};
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 
 DnsDecision answer(DnsRcode rcode) { return {.action = Action::kAnswer, .rcode = rcode}; }
@@ -66,16 +72,39 @@ IpPrefix reversed_ipv6(Labels labels) {
 }
 
 // `arpa` need not be last: a search domain may follow it.
-bool is_private_reverse(Labels labels, const std::vector<IpPrefix>& ranges) {
+template <class Test>
+bool asks_reverse_of(Labels labels, Test matches) {
   for (std::size_t i = 0; i + 1 < labels.size(); ++i) {
     if (labels[i + 1] != "arpa" || (labels[i] != "in-addr" && labels[i] != "ip6")) continue;
-    const IpPrefix asked =
-        labels[i] == "ip6" ? reversed_ipv6(labels.first(i)) : reversed_ipv4(labels.first(i));
-    for (const IpPrefix& range : ranges) {
-      if (asked.length >= range.length && range.contains(asked.address)) return true;
-    }
+    if (matches(labels[i] == "ip6" ? reversed_ipv6(labels.first(i)) : reversed_ipv4(labels.first(i))))
+      return true;
   }
   return false;
+}
+
+bool is_private_reverse(Labels labels, const std::vector<IpPrefix>& ranges) {
+  return asks_reverse_of(labels, [&](const IpPrefix& asked) {
+    return std::ranges::any_of(ranges, [&](const IpPrefix& range) {
+      return asked.length >= range.length && range.contains(asked.address);
+    });
+  });
+}
+
+bool is_lan_range(const IpPrefix& asked) {
+  if (const auto range = private_range_of(asked.address)) return asked.length >= range->length;
+  return asked.length >= 16 && never_leaves_its_link(asked.address);
+}
+
+bool is_lan_name(Labels labels, const std::string& name, const std::vector<std::string>& search_domains) {
+  const auto holds = [dotted = "." + name](std::string_view domain) {
+    return dotted.ends_with(fmt::format(".{}", domain));
+  };
+  // Or a DHCP server could switch off all of .com.
+  const auto is_searched = [&](const std::string& domain) {
+    return !is_public_top_level(domain) && holds(domain);
+  };
+  return std::ranges::any_of(kLanDomains, holds) || std::ranges::any_of(search_domains, is_searched) ||
+         asks_reverse_of(labels, is_lan_range);
 }
 
 }  // namespace
@@ -96,6 +125,11 @@ DnsDecision DnsPolicy::decide(const DnsQuery& query) const {
   if (has_search_suffix(labels, search_domains) || is_private_reverse(labels, private_ranges) ||
       name == "use-application-dns.net") {
     return answer(DnsRcode::kNoSuchName);
+  }
+  if (through_exit) {
+    const bool bare_host =
+        labels.size() == 1 && std::ranges::count(kDelegationTypes, query.question.type) == 0;
+    if (bare_host || is_lan_name(labels, name, search_domains)) return answer(DnsRcode::kNoSuchName);
   }
   return {.action = Action::kForward};
 }

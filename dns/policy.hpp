@@ -21,9 +21,14 @@ struct DnsDecision {
 // - Reverse look-ups within the private ranges (NXDOMAIN).
 // - Names with a dot or a control character inside a label, which could hide any of those (REFUSED).
 // - use-application-dns.net, whose NXDOMAIN tells Firefox not to turn on DNS over HTTPS.
+//
+// With `through_exit`, names that can only be the LAN's get NXDOMAIN too, as they would tell the exit whose
+// they are: single labels, those under a search domain or a domain for private use, and reverse look-ups of
+// private and link-local addresses.
 struct DnsPolicy {
   std::vector<IpPrefix> private_ranges;
   std::vector<std::string> search_domains;  // In lower case, with no final dot.
+  bool through_exit = false;
 
   [[nodiscard]] DnsDecision decide(const DnsQuery& query) const;
 };

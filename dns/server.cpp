@@ -1,6 +1,7 @@
 #include "dns/server.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <set>
 
@@ -27,17 +28,14 @@ Bytes build_anon_reply(const DnsQuery& query, const AnonAnswer& answer) {
 
 class DnsServer::Impl {
  public:
-  Impl(EventLoop& loop, Options options, AnonResolver resolver)
+  Impl(EventLoop& loop, Options options, AnonResolver resolver, std::optional<Sockets> sockets)
       : loop_{loop},
         options_{std::move(options)},
         resolver_{std::move(resolver)},
         policy_{.private_ranges = options_.private_ranges},
-        listener_{loop,
-                  {.listen = options_.listen,
-                   .max_connections = kMaxConnections,
-                   .idle_timeout = options_.idle_timeout,
-                   .on_message = [this](const DnsAsker& asker, ByteView message) { handle(asker, message); },
-                   .on_overload = [this] { ++counters_.overloaded; }}} {
+        isolated_{sockets.has_value()},
+        listener_{listen(std::move(sockets))} {
+    set_system_resolvers(read_system_resolvers());
     set_upstream(options_.upstream);
   }
 
@@ -52,27 +50,62 @@ class DnsServer::Impl {
     Request request;
     std::optional<Timer> deadline;
   };
+  using Lookups = std::set<std::shared_ptr<Lookup>>;
+
+  DnsListener listen(std::optional<Sockets> sockets) {
+    const DnsListener::Options options{
+        .listen = options_.listen,
+        .max_connections = kMaxConnections,
+        .idle_timeout = options_.idle_timeout,
+        .on_message = [this](const DnsAsker& asker, ByteView message) { handle(asker, message); },
+        .on_overload = [this] { ++counters_.overloaded; }};
+    if (!sockets) return {loop_, options};
+    return {loop_, options, std::move(sockets->udp), std::move(sockets->tcp)};
+  }
 
   void set_upstream(const std::vector<Endpoint>& given) {
-    SystemResolvers system = read_system_resolvers();
-    std::vector<Endpoint> servers;
-    for (const Endpoint& server : given.empty() ? system.servers : given) {
-      if (!reaches_listener(server, listener_.endpoint())) {
-        servers.push_back(server);
-      } else if (!given.empty()) {
-        throw UserError{
-            fmt::format("dns.upstream names {}, which is this resolver itself. Name another, or "
-                        "leave dns.upstream out to use the system's.",
-                        server.to_string())};
-      }
+    for (const Endpoint& server : given) {
+      if (isolated_ || !reaches_listener(server, listener_.endpoint())) continue;
+      throw UserError{
+          fmt::format("dns.upstream names {}, which is this resolver itself. Name another, or "
+                      "leave dns.upstream out to use the system's.",
+                      server.to_string())};
     }
-    policy_.search_domains = std::move(system.search_domains);
+    options_.upstream = given;
+    choose_servers();
+  }
+
+  void set_system_resolvers(const SystemResolvers& system) {
+    policy_.search_domains = system.search_domains;
+    system_servers_ = system.servers;
+    choose_servers();
+  }
+
+  void choose_servers() {
+    std::vector<Endpoint> servers = options_.upstream.empty() ? system_servers_ : options_.upstream;
+    std::erase_if(servers, [&](const Endpoint& server) {
+      return isolated_ || reaches_listener(server, listener_.endpoint());
+    });
+    if (servers == servers_) return;
     servers_ = std::move(servers);
+    open_upstream();
+  }
+
+  // Closing the old channels fails their queries, so that none is tried again.
+  void open_upstream() {
     plain_upstream_.reset();
     edns_upstream_.reset();
-    if (servers_.empty()) return;
+    if (servers_.empty() || diversion_) return;
     plain_upstream_.emplace(loop_, servers_, options_.upstream_timeout, false);
     edns_upstream_.emplace(loop_, servers_, options_.upstream_timeout, true);
+  }
+
+  void divert(DnsDiversion diversion) {
+    if (!diversion && !diversion_) return;
+    diversion_ = std::move(diversion);
+    policy_.through_exit = static_cast<bool>(diversion_);
+    open_upstream();
+    for (const auto& lookup : std::exchange(diverted_, {})) relay(lookup->request, {});
   }
 
   void handle(const DnsAsker& asker, ByteView message) {
@@ -93,9 +126,26 @@ class DnsServer::Impl {
         resolve_anon(request, decision.name);
         break;
       case DnsDecision::Action::kForward:
-        forward(request);
+        diversion_ ? send_to_diversion(request) : forward(request);
         break;
     }
+  }
+
+  // The callback that ends a look-up, which lives only until its first result, and no longer than the server.
+  // At the deadline, the result is an empty one.
+  template <class Result, class Finish>
+  std::function<void(Result)> await(Lookups& lookups, const Request& request, Duration timeout,
+                                    Finish finish) {
+    const auto lookup = std::make_shared<Lookup>();
+    lookup->request = request;
+    lookups.insert(lookup);
+    const auto done = [&lookups, finish, weak = std::weak_ptr{lookup}](Result result) {
+      const auto live = weak.lock();
+      if (live && lookups.erase(live) > 0) finish(live->request, result);
+    };
+    lookup->deadline.emplace(loop_, [done] { done({}); });
+    lookup->deadline->start(timeout);
+    return done;
   }
 
   void resolve_anon(const Request& request, const std::string& name) {
@@ -104,17 +154,25 @@ class DnsServer::Impl {
       return;
     }
     ++counters_.anon;
-    const auto lookup = std::make_shared<Lookup>();
-    lookup->request = request;
-    lookups_.insert(lookup);
-    // A look-up lives only until its first answer, and no longer than the server.
-    const auto done = [this, weak = std::weak_ptr{lookup}](AnonAnswer found) {
-      const auto live = weak.lock();
-      if (live && lookups_.erase(live) > 0) send(live->request, build_anon_reply(live->request.query, found));
+    const auto finish = [this](const Request& asked, const AnonAnswer& found) {
+      send(asked, build_anon_reply(asked.query, found));
     };
-    lookup->deadline.emplace(loop_, [done] { done({.status = AnonAnswer::Status::kFailed}); });
-    lookup->deadline->start(options_.anon_timeout);
-    resolver_(name, done);
+    resolver_(name, await<AnonAnswer>(lookups_, request, options_.anon_timeout, finish));
+  }
+
+  void send_to_diversion(const Request& request) {
+    // The id, the case and the size would each tell one stub resolver from another.
+    DnsQuery plain = request.query;
+    plain.question = in_lower_case(plain.question);
+    if (plain.edns) plain.edns->udp_size = kDnsUdpSize;
+    if (diverted_.size() >= kMaxPending || getentropy(&plain.id, sizeof plain.id) != 0) {
+      answer(request, DnsRcode::kServerFailure, counters_.overloaded);
+      return;
+    }
+    ++counters_.diverted;
+    const auto finish = [this](const Request& asked, ByteView reply) { relay(asked, reply); };
+    const DnsDiversion diversion = diversion_;  // It may call divert().
+    diversion(build_dns_query(plain), await<ByteView>(diverted_, request, options_.divert_timeout, finish));
   }
 
   void forward(const Request& request) {
@@ -128,12 +186,16 @@ class DnsServer::Impl {
     ++forwarding_;
     upstream->ask(request.query, [this, request](ByteView reply) {
       --forwarding_;
-      if (auto relayed = relay_dns_reply(request.query, reply)) {
-        send(request, std::move(*relayed));
-      } else {
-        answer(request, DnsRcode::kServerFailure, counters_.upstream_failures);
-      }
+      relay(request, reply);
     });
+  }
+
+  void relay(const Request& request, ByteView reply) {
+    if (auto relayed = relay_dns_reply(request.query, reply)) {
+      send(request, std::move(*relayed));
+    } else {
+      answer(request, DnsRcode::kServerFailure, counters_.upstream_failures);
+    }
   }
 
   void answer(const Request& request, DnsRcode rcode, std::uint64_t& counter) {
@@ -151,8 +213,12 @@ class DnsServer::Impl {
   AnonResolver resolver_;
   DnsPolicy policy_;
   Counters counters_;
+  bool isolated_;  // Never has an upstream.
   DnsListener listener_;
-  std::set<std::shared_ptr<Lookup>> lookups_;
+  Lookups lookups_;
+  DnsDiversion diversion_;
+  Lookups diverted_;
+  std::vector<Endpoint> system_servers_;
   std::vector<Endpoint> servers_;
   std::size_t forwarding_ = 0;
   // Last, because their destruction answers what they hold.
@@ -161,7 +227,10 @@ class DnsServer::Impl {
 };
 
 DnsServer::DnsServer(EventLoop& loop, Options options, AnonResolver resolver)
-    : impl_{std::make_unique<Impl>(loop, std::move(options), std::move(resolver))} {}
+    : impl_{std::make_unique<Impl>(loop, std::move(options), std::move(resolver), std::nullopt)} {}
+
+DnsServer::DnsServer(EventLoop& loop, Options options, AnonResolver resolver, Sockets sockets)
+    : impl_{std::make_unique<Impl>(loop, std::move(options), std::move(resolver), std::move(sockets))} {}
 
 DnsServer::~DnsServer() = default;
 
@@ -169,6 +238,8 @@ void DnsServer::set_private_ranges(std::vector<IpPrefix> ranges) {
   impl_->policy_.private_ranges = std::move(ranges);
 }
 void DnsServer::set_upstream(const std::vector<Endpoint>& upstream) { impl_->set_upstream(upstream); }
+void DnsServer::set_system_resolvers(const SystemResolvers& system) { impl_->set_system_resolvers(system); }
+void DnsServer::divert(DnsDiversion diversion) { impl_->divert(std::move(diversion)); }
 Endpoint DnsServer::endpoint() const { return impl_->listener_.endpoint(); }
 const std::vector<Endpoint>& DnsServer::upstream() const { return impl_->servers_; }
 const DnsServer::Counters& DnsServer::counters() const { return impl_->counters_; }

@@ -9,7 +9,6 @@
 namespace spindrift {
 namespace {
 
-constexpr std::uint16_t kDnsPort = 53;
 constexpr int kTries = 2;
 
 void check(int status) {
@@ -24,7 +23,7 @@ void initialise_library() {
 
 Endpoint endpoint_of(const ares_addr_port_node& node) {
   Endpoint endpoint{IpAddress::v4(0),
-                    node.udp_port == 0 ? kDnsPort : static_cast<std::uint16_t>(node.udp_port)};
+                    node.udp_port == 0 ? kStandardDnsPort : static_cast<std::uint16_t>(node.udp_port)};
   const MutableBytes octets = MutableBytes{endpoint.address.bytes}.last(node.family == AF_INET ? 4 : 16);
   std::memcpy(octets.data(), &node.addr, octets.size());
   return endpoint;

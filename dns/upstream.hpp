@@ -4,15 +4,11 @@
 
 #include "core/runtime/event_loop.hpp"
 #include "dns/message.hpp"
+#include "dns/system_resolvers.hpp"
 
 struct ares_channeldata;
 
 namespace spindrift {
-
-struct SystemResolvers {
-  std::vector<Endpoint> servers;
-  std::vector<std::string> search_domains;  // In lower case, with no final dot.
-};
 
 // Reads the system's settings and sends nothing. Empty if they cannot be read.
 SystemResolvers read_system_resolvers();

@@ -1,5 +1,8 @@
-// The input is a query after its length, and then what the upstream resolver says to it.
+// The input is a query after its length, and then what the upstream resolver says to it. The whole is also
+// read as a resolv.conf, which a DHCP server has a hand in.
 #include "core/base/text.hpp"
+#include "dns/hook/resolv_conf.hpp"
+#include "dns/hook/routing_domains.hpp"
 #include "dns/policy.hpp"
 #include "tests/fuzz/support.hpp"
 #include "tests/unit/dns/queries.hpp"
@@ -16,10 +19,20 @@ std::vector<Bytes> seeds() {
     if (all.size() == 2) reply.resize(600);
     all.push_back(Writer{}.sized(2, build_dns_query(query)).bytes(reply).finish());
   }
+  all.push_back(to_bytes(bytes_of("#spindrift-off x\nnameserver ::1\nsearch a. b.c\noptions edns0")));
   return all;
 }
 
+void check_as_resolv_conf(std::string_view text) {
+  const ResolvConf original{.kind = ResolvConf::Kind::kFile, .text = std::string{text}};
+  const std::string hooked = hooked_text(original, IpAddress::v4(1));
+  REQUIRE(names_only(hooked, IpAddress::v4(1)) && unhooked(hooked) == original);
+  const auto domains = parse_resolv_conf(text).search_domains;
+  REQUIRE(routing_domains({.everything = true}, domains, domains).contains("anon"));
+}
+
 void fuzz(ByteView input) {
+  check_as_resolv_conf(text_of(input));
   Reader in{input};
   const Bytes message = to_bytes(in.sized(2));
   const std::optional<DnsQuery> query = parse_dns_query(message);
@@ -35,6 +48,9 @@ void fuzz(ByteView input) {
   std::string name;
   for (const std::string& label : query->question.labels) name += "." + to_lower(label);
   const DnsDecision decision = kPolicy.decide(*query);
+  const DnsPolicy through_exit{kPolicy.private_ranges, kPolicy.search_domains, true};
+  if (through_exit.decide(*query).action == DnsDecision::Action::kForward)
+    REQUIRE(decision.action == DnsDecision::Action::kForward && !name.ends_with(".lan"));
   if (decision.action == DnsDecision::Action::kForward) REQUIRE(!name.ends_with(".anon"));
   if (decision.action == DnsDecision::Action::kResolveAnon) REQUIRE("." + decision.name == name);
 

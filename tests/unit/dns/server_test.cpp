@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 
 #include <deque>
+#include <set>
 
 #include "core/base/reader.hpp"
 #include "core/base/user_error.hpp"
@@ -57,7 +58,8 @@ class Server : public testing::Test {
 
   FileDescriptor open(int type) {
     FileDescriptor fd{socket(AF_INET, type, 0)};
-    const sockaddr_in address{AF_INET, htons(server->endpoint().port), {htonl(INADDR_LOOPBACK)}};
+    const sockaddr_in address{
+        AF_INET, htons(server->endpoint().port), {htonl(server->endpoint().address.v4_value())}};
     EXPECT_EQ(connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
     return fd;
   }
@@ -231,6 +233,133 @@ TEST_F(Server, RefusesToBeItsOwnUpstreamOrShareAnAddress) {
   EXPECT_EQ(server->upstream(), options.upstream);
   options.listen = server->endpoint();
   EXPECT_THROW(DnsServer(loop, options, {}), UserError);
+}
+
+// Also plays the exit, which hears queries in `diverted`.
+class Diverted : public Server {
+ protected:
+  void divert() {
+    server->divert([this](Bytes query, std::function<void(ByteView)> reply) {
+      const DnsQuery parsed = parse_dns_query(query).value();
+      diverted.push_back(std::move(query));
+      if (parsed.question.labels.at(0) == "slow") return held.push_back(std::move(reply));
+      reply(parsed.question.labels[0] == "failing" ? Bytes{}
+                                                   : build_dns_reply(parsed, DnsRcode::kNoError, kWeb));
+    });
+  }
+
+  std::vector<Bytes> diverted;
+  std::deque<std::function<void(ByteView)>> held;
+};
+
+TEST_F(Diverted, TheExitHearsOnlyAPlainQuestionAndUpstreamNothing) {
+  divert();
+  DnsQuery query = query_for("wEb.ExAmple");
+  query.edns = Edns{.udp_size = 4000};
+  Bytes with_cookie = build_dns_query(query);
+  with_cookie.back() = 12;
+  append(with_cookie, Writer{}.u16(10).sized(2, bytes_of("cookie!!")).finish());
+  std::set<std::uint16_t> ids;
+  for (int i = 0; i < 8; ++i) {
+    EXPECT_EQ(ask(with_cookie), build_dns_reply(query, DnsRcode::kNoError, kWeb));
+    DnsQuery plain = query_for("web.example");
+    plain.edns = Edns{};
+    plain.id = Reader{diverted.back()}.u16();
+    EXPECT_EQ(diverted.back(), build_dns_query(plain));
+    ids.insert(plain.id);
+  }
+  EXPECT_GT(ids.size(), 1U);
+  EXPECT_EQ(rcode_of(ask(query_for("failing.example"))), DnsRcode::kServerFailure);
+  EXPECT_EQ(answers_in(ask(query_for("shop.anon"))), 1U);
+  EXPECT_EQ(diverted.size(), 9U);
+  EXPECT_TRUE(heard.empty());
+}
+
+TEST_F(Diverted, TheLansNamesGoOnlyToTheLan) {
+  server->set_system_resolvers({.search_domains = {"office.example", "com"}});
+  const auto lans = {"printer",
+                     "tv",
+                     "nas.LOCAL",
+                     "a.lan",
+                     "a.home.arpa",
+                     "office.example",
+                     "wiki.Office.example",
+                     "1.1.168.192.in-addr.arpa",
+                     "10.in-addr.arpa",
+                     "9.9.254.169.in-addr.arpa",
+                     "0.0.d.f.ip6.arpa",
+                     "1.0.8.e.f.ip6.arpa"};
+  divert();
+  for (const char* name : lans) EXPECT_EQ(rcode_of(ask(query_for(name))), DnsRcode::kNoSuchName) << name;
+  EXPECT_TRUE(diverted.empty());
+  for (const char* name :
+       {"a.com", "backoffice.example", "lan.example", "8.8.8.8.in-addr.arpa", "192.in-addr.arpa"})
+    EXPECT_EQ(rcode_of(ask(query_for(name))), DnsRcode::kNoError) << name;
+  EXPECT_EQ(rcode_of(ask(query_for("org", 43))), DnsRcode::kNoError);
+  server->divert(nullptr);
+  for (const char* name : lans) ask(query_for(name));
+  EXPECT_EQ(heard.size(), lans.size());
+}
+
+TEST_F(Diverted, AChangeFailsWhatAwaitsTheOldWay) {
+  options.upstream_timeout = 200ms;
+  start();
+  silent = true;
+  const FileDescriptor fd = open(SOCK_DGRAM);
+  put(fd, build_dns_query(query_for("web.example")));
+  run_until([&] { return !heard.empty(); });
+  divert();
+  EXPECT_EQ(rcode_of(take(fd)), DnsRcode::kServerFailure);
+  put(fd, build_dns_query(query_for("slow.example")));
+  run_until([&] { return !held.empty(); });
+  const std::size_t before = heard.size();
+  const auto retry_time = std::chrono::steady_clock::now() + 300ms;
+  run_until([&] { return std::chrono::steady_clock::now() > retry_time; });
+  server->divert(nullptr);
+  EXPECT_EQ(rcode_of(take(fd)), DnsRcode::kServerFailure);
+  held[0]({});
+  EXPECT_EQ(heard.size(), before);
+  EXPECT_EQ(server->counters().upstream_failures, 2U);
+}
+
+TEST_F(Diverted, SilenceBecomesServfail) {
+  options.divert_timeout = 10ms;
+  start();
+  divert();
+  EXPECT_EQ(rcode_of(ask(query_for("slow.example"))), DnsRcode::kServerFailure);
+  server.reset();
+  held.at(0)({});
+}
+
+TEST_F(Diverted, GivenSocketsNeverHaveAnUpstream) {
+  const auto bound = [](int type, std::uint16_t port) {
+    FileDescriptor fd{socket(AF_INET, type, 0)};
+    const sockaddr_in address{AF_INET, htons(port), {htonl(0x7f005309)}};
+    EXPECT_EQ(bind(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+    return fd;
+  };
+  EXPECT_THROW(DnsServer(loop, options, {}, {bound(SOCK_STREAM, 0), bound(SOCK_DGRAM, 0)}), UserError);
+  EXPECT_THROW(DnsServer(loop, options, {}, {FileDescriptor{}, bound(SOCK_STREAM, 0)}), UserError);
+  // The port stays taken on 127.0.0.1, so no other test can want it on every address.
+  const std::uint16_t port = upstream.endpoint().port;
+  server.emplace(loop, options, nullptr,
+                 DnsServer::Sockets{bound(SOCK_DGRAM, port), bound(SOCK_STREAM, port)});
+  server->set_system_resolvers({.servers = {upstream.endpoint()}});
+  EXPECT_EQ(rcode_of(ask(query_for("web.example"))), DnsRcode::kServerFailure);
+  divert();
+  const FileDescriptor stream = open(SOCK_STREAM);
+  put(stream, framed(query_for("web.example")));
+  EXPECT_EQ(answers_in(take_framed(stream)), 1U);
+  EXPECT_TRUE(heard.empty());
+}
+
+TEST_F(Server, FollowsTheSystemsResolversUnlessSomeWereGiven) {
+  server->set_system_resolvers({.servers = {{kLoopback.address, 9}}});
+  EXPECT_EQ(server->upstream(), options.upstream);
+  server->set_system_resolvers({.servers = {server->endpoint(), upstream.endpoint()}});
+  server->set_upstream({});
+  EXPECT_EQ(server->upstream(), std::vector{upstream.endpoint()});
+  EXPECT_EQ(answers_in(ask(query_for("web.example"))), 1U);
 }
 
 TEST(Upstream, KnowsItsOwnListener) {

@@ -1,0 +1,88 @@
+#include "dns/hook/resolved_hook.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include "dns/hook/resolved_link.hpp"
+#include "dns/hook/system_files.hpp"
+
+namespace spindrift {
+
+bool ResolvedHook::is_named_by(const SystemResolvers& file) {
+  return !file.servers.empty() && std::ranges::all_of(file.servers, [](const Endpoint& server) {
+    return server.address == IpAddress::v4(0x7f000035) || server.address == IpAddress::v4(0x7f000036);
+  });
+}
+
+bool ResolvedHook::has_run() const {
+  std::error_code ignored;
+  return exists(paths_.resolved_state() / "resolv.conf", ignored);
+}
+
+bool ResolvedHook::is_asked_first() const {
+  std::istringstream lines{read_settings(paths_.root / "etc/nsswitch.conf")};
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("hosts:")) return line.find("resolve") < line.find('#');
+  }
+  return false;
+}
+
+ResolvedHook::Outcome ResolvedHook::apply(const HookWish& wish, std::vector<std::string> searched,
+                                          bool flush) {
+  // A failure drops the connection, so the next try makes a new one.
+  auto bus =
+      bus_ ? std::move(bus_) : std::make_unique<ResolvedBus>(paths_.root / "run/dbus/system_bus_socket");
+  Outcome outcome = configure(*bus, wish, std::move(searched));
+  if (outcome.changed || flush) bus->flush_caches();
+  bus_ = std::move(bus);
+  return outcome;
+}
+
+ResolvedHook::Outcome ResolvedHook::configure(ResolvedBus& bus, const HookWish& wish,
+                                              std::vector<std::string> searched) {
+  const ResolvedBus::Settings settings = bus.settings();
+  const int link = ensure_resolved_link(paths_.resolved_link);
+  Outcome outcome;
+  std::vector<IpAddress> our_servers;
+  for (const ResolvedBus::Server& server : settings.servers) {
+    if (server.link == link) {
+      our_servers.push_back(server.address);
+    } else {
+      outcome.others.servers.push_back({server.address, kStandardDnsPort});
+    }
+  }
+  std::set<std::string> our_domains;
+  std::vector<std::string> claimed;
+  for (const ResolvedBus::Domain& domain : settings.domains) {
+    if (domain.link == link) {
+      our_domains.insert(domain.name);
+      continue;
+    }
+    claimed.push_back(domain.name);
+    if (domain.searched && std::ranges::count(searched, domain.name) == 0) searched.push_back(domain.name);
+    if (("." + domain.name).ends_with(".anon")) {
+      outcome.problem =
+          "Another link claims a domain under .anon, so systemd-resolved sends such names there too. Find it "
+          "with "
+          "`resolvectl domain`, and remove it.";
+    }
+  }
+
+  const std::set<std::string> wanted = routing_domains(wish, searched, claimed);
+  outcome.others.search_domains = std::move(searched);
+  outcome.changed = settings.instance != configured_instance_ || our_domains != wanted ||
+                    our_servers != std::vector{server_.address};
+  if (outcome.changed) {
+    configured_instance_.clear();
+    bus.route(link, server_, wanted, wish.everything);
+    configured_instance_ = settings.instance;
+  }
+  return outcome;
+}
+
+bool ResolvedHook::undo() {
+  bus_.reset();
+  return remove_resolved_link(paths_.resolved_link);
+}
+
+}  // namespace spindrift

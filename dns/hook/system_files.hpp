@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+
+#include "dns/hook/resolv_conf.hpp"
+
+// Reading and replacing the files of the system's resolver. Failures are UserErrors.
+namespace spindrift {
+
+// Empty if there is no such file, or the path is a broken link.
+std::string read_settings(const std::filesystem::path& path);
+
+ResolvConf inspect_resolv_conf(const std::filesystem::path& path);
+
+// Whether the path is, or leads to, a file that is mounted over another.
+bool is_mounted_file(const std::filesystem::path& path);
+
+// Atomically, and never through a link, with two exceptions that get only the text, written in place: a
+// mounted file, and a file whose folder is closed to us.
+void put_resolv_conf(const std::filesystem::path& path, const ResolvConf& wanted);
+
+}  // namespace spindrift
