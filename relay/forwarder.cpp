@@ -23,10 +23,12 @@ Forwarder::Forwarder(Instant now, Context& context, const Identity& identity, co
       identity_{identity},
       network_{network},
       addresses_{std::move(options.addresses)},
+      exit_policy_{std::move(options.exit)},
       now_{now},
       wall_{context.clock.at(now)},
       peeler_{wall_, options.limits, context.random},
-      descriptor_{Descriptor::sign(identity, addresses_, peeler_.onion_keys().schedule(), wall_)},
+      descriptor_{
+          Descriptor::sign(identity, addresses_, peeler_.onion_keys().schedule(), wall_, exit_policy_)},
       egress_{socket, options.bits_per_second, context.drops},
       neighbours_{peeler_.onion_keys()},
       clients_{identity.noise, context.random, egress_, context.drops},
@@ -44,11 +46,14 @@ void Forwarder::set_relays(RelayTable::Ptr relays) {
 
 void Forwarder::reconfigure(Instant now, const ForwarderOptions& options) {
   set_time(now);
-  egress_.set_cap(now, options.bits_per_second);
-  if (std::exchange(addresses_, options.addresses) == options.addresses) return;
+  egress_.set_cap(now, options.bits_per_second - options.reserved_bits_per_second);
+  if (addresses_ == options.addresses && exit_policy_ == options.exit) return;
+  addresses_ = options.addresses;
+  exit_policy_ = options.exit;
   // Only a later descriptor replaces an earlier one.
   const WallTime published = std::max(wall_, descriptor_->published + 1ms);
-  descriptor_ = Descriptor::sign(identity_, addresses_, peeler_.onion_keys().schedule(), published);
+  descriptor_ =
+      Descriptor::sign(identity_, addresses_, peeler_.onion_keys().schedule(), published, exit_policy_);
 }
 
 void Forwarder::set_time(Instant now) {
@@ -57,7 +62,7 @@ void Forwarder::set_time(Instant now) {
   if (!peeler_.advance(wall_)) return;
   const OnionSchedule& schedule = peeler_.onion_keys().schedule();
   neighbours_.forget_own_key(schedule.newer_bit);
-  descriptor_ = Descriptor::sign(identity_, addresses_, schedule, wall_);
+  descriptor_ = Descriptor::sign(identity_, addresses_, schedule, wall_, exit_policy_);
 }
 
 void Forwarder::receive(Instant now, const Endpoint& from, MutableBytes run, std::size_t datagram_size) {
@@ -110,14 +115,18 @@ void Forwarder::act(const Peeler::Outcome& outcome, std::size_t line, CellView c
                             return context_.drops.count(Drop::kUnknownHandle);
                           ++counts_.handed_over;
                         },
-                        [&](const Peeler::ToRole& to) {
-                          if (to.role != static_cast<std::uint64_t>(Role::kDirectory) || !directory_) {
-                            return context_.drops.count(Drop::kBadCommand);
-                          }
-                          ++counts_.delivered;
-                          directory_(now_, to.payload_key, cell);
-                        }},
+                        [&](const Peeler::ToRole& to) { deliver(to, cell); }},
              outcome);
+}
+
+void Forwarder::deliver(const Peeler::ToRole& to, CellView cell) {
+  const bool to_exit = to.role == static_cast<std::uint64_t>(Role::kExit);
+  const RoleHandler& role = to_exit ? exit_ : directory_;
+  // A client may give a role a tail that leads back into it, and it must not be re-entered.
+  if (!role || originating_ || (!to_exit && to.role != static_cast<std::uint64_t>(Role::kDirectory)))
+    return context_.drops.count(Drop::kBadCommand);
+  ++counts_.delivered;
+  role(now_, to.payload_key, cell);
 }
 
 void Forwarder::send_on(RelayId next, std::size_t line, CellView cell) {
@@ -134,15 +143,15 @@ void Forwarder::wait_for_key(std::size_t line, CellView cell) {
   if (!misses_.push(line, {}, now_, cell.bytes())) context_.drops.count(Drop::kMissQueueFull);
 }
 
-void Forwarder::originate(Instant now, const Tail& tail, const Payload& payload) {
+void Forwarder::originate(Instant now, const Tail& tail, const Payload& payload, std::size_t line) {
   set_time(now);
-  egress_.begin(now, 0);
+  egress_.begin(now, line);
   Datagram datagram;
   const CellView cell{datagram};
   build_cell({}, tail, payload, context_.random, cell);
-  // Through the queue, so that a tail which delivers to the role itself cannot re-enter it.
-  if (tail.first == descriptor_->id) return wait_for_key(0, cell);
-  send_on(tail.first, 0, cell);
+  originating_ = true;
+  send_on(tail.first, line, cell);
+  originating_ = false;
 }
 
 void Forwarder::send_own(Instant now, RelayId next, CellView cell) {

@@ -15,6 +15,8 @@ struct ForwarderOptions {
   std::vector<Endpoint> addresses;
   double bits_per_second = 0;  // Zero means no cap.
   Peeler::Limits limits{};
+  std::optional<ExitPolicy> exit{};
+  double reserved_bits_per_second = 0;  // The part of the cap that an exit is using. Less than all of it.
 };
 
 // Takes datagrams from links, peels them and sends them on. It keeps nothing about flows, and allocates
@@ -42,6 +44,7 @@ class Forwarder {
 
   void set_relays(RelayTable::Ptr relays);
   void serve_directory(RoleHandler handler) { directory_ = std::move(handler); }
+  void serve_exit(RoleHandler handler) { exit_ = std::move(handler); }
 
   void catch_own_cells(OwnRelay::Catcher catcher) { catcher_ = std::move(catcher); }
   // The limits stay as they were.
@@ -50,7 +53,7 @@ class Forwarder {
   // A run is one sender's datagrams laid end to end. They are worked on in place.
   void receive(Instant now, const Endpoint& from, MutableBytes run, std::size_t datagram_size);
   // Sends a role's own cell, which has no head.
-  void originate(Instant now, const Tail& tail, const Payload& payload);
+  void originate(Instant now, const Tail& tail, const Payload& payload, std::size_t line = 0);
   // Sends a cell that this node has built as a client.
   void send_own(Instant now, RelayId next, CellView cell);
   Instant poll(Instant now);
@@ -67,6 +70,7 @@ class Forwarder {
   void receive_one(const Endpoint& from, const Relay* neighbour, std::size_t line, MutableBytes bytes);
   void process(std::size_t line, CellView cell);
   void act(const Peeler::Outcome& outcome, std::size_t line, CellView cell);
+  void deliver(const Peeler::ToRole& to, CellView cell);
   void send_on(RelayId next, std::size_t line, CellView cell);
   void wait_for_key(std::size_t line, CellView cell);
   int misses_allowed();
@@ -76,6 +80,7 @@ class Forwarder {
   const Identity& identity_;
   const Network& network_;
   std::vector<Endpoint> addresses_;
+  std::optional<ExitPolicy> exit_policy_;
   Instant now_;
   WallTime wall_;
   Peeler peeler_;
@@ -86,6 +91,8 @@ class Forwarder {
   RelayLinks neighbours_;
   AttachServer clients_;
   RoleHandler directory_;
+  RoleHandler exit_;
+  bool originating_ = false;
   OwnRelay::Catcher catcher_;
   Instant last_heard_ = kLongAgo;
   ShortHash line_hash_;

@@ -1,12 +1,10 @@
 #pragma once
 
-#include "core/records/puzzle.hpp"
-#include "core/session/session.hpp"
-#include "relay/forwarder.hpp"
+#include "relay/public_role.hpp"
 
 namespace spindrift {
 
-// The sessions that anonymous clients hold with a public role, each carrying requests on streams of their
+// The sessions that anonymous clients hold with a directory, each carrying requests on streams of their
 // own.
 class PublicSessions {
  public:
@@ -33,23 +31,9 @@ class PublicSessions {
   // Returns true only once in a session, for what a puzzle that is bound to it has paid for.
   bool redeem(const Ticket& ticket);
   Instant poll(Instant now);
-  [[nodiscard]] Instant deadline() const { return agenda_.empty() ? kNever : agenda_.begin()->first; }
+  [[nodiscard]] Instant deadline() const { return clients_.deadline(); }
 
  private:
-  class HeadlessCarrier final : public Carrier {
-   public:
-    explicit HeadlessCarrier(Forwarder& forwarder) : forwarder_{forwarder} {}
-    [[nodiscard]] Kind kind() const override { return Kind::kAtPublic; }
-    [[nodiscard]] bool ready() const override { return true; }
-    BranchIndex send(Instant now, const Tail& tail, const Payload& payload) override {
-      forwarder_.originate(now, tail, payload);
-      return 0;
-    }
-
-   private:
-    Forwarder& forwarder_;
-  };
-
   struct Client {
     Client(Instant now, Context& context, Carrier& carrier, const Opening& opening)
         : session{now, context, carrier, opening, nullptr} {}
@@ -60,22 +44,16 @@ class PublicSessions {
     VerifyKey identity{};
     bool trusted = false;
     bool redeemed = false;
-    Instant due = kNever;
   };
 
   void open(Instant now, const Payload& payload, const PayloadKey& payload_key, ByteView mac);
-  void schedule(SessionId id, Client& client, Instant due);
   void read_requests(Instant now, SessionId id, Client& client);
 
   Context& context_;
-  const DhKeyPair& key_;
   HeadlessCarrier carrier_;
   OnRequest on_request_;
-  TokenBucket handshakes_{4000, 4000};
-  Price handshake_price_{
-      {.per_second = 500, .free_burst = 1000, .per_bit = 100, .most_bits = kDearestDirectoryHandshake}};
-  std::map<SessionId, Client> clients_;
-  std::set<std::pair<Instant, SessionId>> agenda_;
+  HandshakeGate gate_;
+  SessionTable<Client> clients_;
 };
 
 }  // namespace spindrift

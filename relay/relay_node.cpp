@@ -29,6 +29,8 @@ void RelayNode::receive_own(Instant now, const Endpoint& from, ByteView datagram
 void RelayNode::start(Instant now) {
   forwarder_ = std::make_unique<Forwarder>(now, context_, identity_, network(), options_.forwarder, socket_);
   if (catcher_) forwarder_->catch_own_cells(catcher_);
+  if (exit_host_ != nullptr)
+    exit_ = std::make_unique<ExitSessions>(context_, identity_.noise, *forwarder_, *exit_host_);
   if (role_) {
     const Directory::Node node{identity_, uplink_, view_, registration_, *forwarder_};
     directory_ = std::make_unique<Directory>(now, node, role_->store, role_->authority);
@@ -44,11 +46,13 @@ Instant RelayNode::poll(Instant now) {
     return had_time != context_.clock.known() ? now : control_due_;
   }
   // Forwarding is the hot path, and seldom gives the rest anything to do.
+  if (exit_) exit_->poll(now);
   Instant next = forwarder_->poll(now);
   if (now >= control_due_ || directory_) {
     control_due_ = poll_control(now);
     next = forwarder_->poll(now);
   }
+  if (exit_) next = std::min(next, exit_->deadline());
   return std::min({next, control_due_, directory_ ? directory_->sessions_due() : kNever});
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/path/own_relay.hpp"
 #include "relay/directory/directory.hpp"
+#include "relay/exit_sessions.hpp"
 #include "relay/registration.hpp"
 
 namespace spindrift {
@@ -38,7 +39,9 @@ class RelayNode final : public OwnRelay {
   void receive_own(Instant now, const Endpoint& from, ByteView datagram);
   Instant poll(Instant now);
 
-  // Changes the addresses, the cap and the family, and keeps the onion keys.
+  // Before the first poll. The policy to publish is one of the options. The host must outlive the node.
+  void serve_exit(ExitSessions::Host& host) { exit_host_ = &host; }
+  // Changes the addresses, the cap, the family and an exit's policy, and keeps the onion keys.
   void reconfigure(Instant now, RelayOptions options);
   void set_duty(Duty duty);
   // A signed update of the network file. Other nodes learn it from any authority that has it.
@@ -50,6 +53,8 @@ class RelayNode final : public OwnRelay {
   [[nodiscard]] const Forwarder* forwarder() const { return forwarder_.get(); }
   // Null unless it is an authority.
   [[nodiscard]] Directory* directory() const { return directory_.get(); }
+  // Null unless it is an exit, and until the time is known.
+  [[nodiscard]] ExitSessions* exit() const { return exit_.get(); }
   [[nodiscard]] bool is_authority() const { return role_.has_value(); }
   [[nodiscard]] const NetworkClock& clock() const { return context_.clock; }
   // Null unless the network knows this relay by the keys that it has now.
@@ -60,6 +65,7 @@ class RelayNode final : public OwnRelay {
   // What each authority last said.
   [[nodiscard]] std::vector<Registration::Standing> standings() const { return registration_.standings(); }
   [[nodiscard]] const DropCounts& drops() const { return context_.drops; }
+  [[nodiscard]] Context& context() { return context_; }
 
   [[nodiscard]] RelayId id() const override { return id_; }
   [[nodiscard]] bool carries_cells() const override { return duty_ != Duty::kWithdrawn && listed(); }
@@ -86,6 +92,8 @@ class RelayNode final : public OwnRelay {
   Registration registration_;
   std::unique_ptr<Forwarder> forwarder_;
   std::unique_ptr<Directory> directory_;
+  ExitSessions::Host* exit_host_ = nullptr;
+  std::unique_ptr<ExitSessions> exit_;
   Instant control_due_ = kLongAgo;
 };
 

@@ -12,12 +12,14 @@ class Carrier {
   enum class Kind : std::uint8_t {
     kBetweenHidden,  // Each end needs tails from the other.
     kToPublic,       // This end builds its own tails to the peer.
-    kAtPublic,       // This end needs no tails of its own to be reached.
+    kAtPublic,       // This end needs no tails of its own to be reached, and writes each reply whole.
+    kAtExit,         // Likewise public, but it cannot know what it will have to send.
   };
 
   virtual ~Carrier() = default;
 
   [[nodiscard]] virtual Kind kind() const = 0;
+  [[nodiscard]] bool is_public() const { return kind() == Kind::kAtPublic || kind() == Kind::kAtExit; }
   [[nodiscard]] virtual bool ready() const = 0;
   // Returns the branch that the cell left by.
   virtual BranchIndex send(Instant now, const Tail& tail, const Payload& payload) = 0;

@@ -35,14 +35,15 @@ void Supply::set_need(Instant now, std::size_t cells, bool active) {
 std::size_t Supply::lacking() const {
   if (carrier_.kind() == Carrier::Kind::kToPublic) return 0;
   const std::size_t fresh = stock_.fresh();
-  const bool busy = active_ && (carrier_.kind() == Carrier::Kind::kBetweenHidden || need_ > kIdleLow);
+  const bool foresees = carrier_.kind() == Carrier::Kind::kAtPublic;
+  const bool busy = active_ && (!foresees || need_ > kIdleLow);
   if (!busy) return fresh < kIdleLow ? kIdleSpare - fresh : 0;
-  const std::size_t spare = carrier_.kind() == Carrier::Kind::kBetweenHidden ? kActiveSpare : kIdleLow;
+  const std::size_t spare = foresees ? kIdleLow : kActiveSpare;
   return std::max(fresh, std::min(spare + need_, stock_.most_wanted())) - fresh;
 }
 
 std::size_t Supply::owed() const {
-  if (carrier_.kind() == Carrier::Kind::kAtPublic) return 0;
+  if (carrier_.is_public()) return 0;
   const std::size_t unmet = std::max(in_flight_, std::min(peer_lacks_, TailStock::kMostTails)) - in_flight_;
   return carrier_.kind() == Carrier::Kind::kToPublic ? std::min(unmet, earned_) : unmet;
 }

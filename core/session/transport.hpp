@@ -67,6 +67,8 @@ class Transport final : Recovery::Listener {
   void notice_breakage(Instant now);
   [[nodiscard]] unsigned probes_affordable(unsigned most) const;
   void estimate_need(Instant now);
+  // Zero until another round trip has passed.
+  std::size_t sent_in_last_round(Instant now);
   [[nodiscard]] std::size_t unsent() const;
   [[nodiscard]] bool has_data() const;
   [[nodiscard]] bool may_send_data() const;
@@ -98,6 +100,8 @@ class Transport final : Recovery::Listener {
   Instant last_heard_ = kLongAgo;
   Instant last_data_ = kLongAgo;
   Instant last_sweep_ = kLongAgo;
+  Instant round_began_ = kLongAgo;
+  PacketNumber round_first_ = 0;
   Instant next_sweep_{};
   Instant next_ask_{};
   Duration ask_gap_{};

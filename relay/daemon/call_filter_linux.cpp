@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -80,7 +81,7 @@ class Filter {
 
 }  // namespace
 
-void filter_system_calls() {
+void filter_system_calls(bool is_exit) {
   // The check at exit would trace the process. Once it has been asked for, it is not made again.
   if (__lsan_do_leak_check != nullptr) __lsan_do_leak_check();
 
@@ -94,6 +95,8 @@ void filter_system_calls() {
   filter.add(SCMP_ACT_ALLOW, "socket", {is(0, AF_NETLINK), is(2, NETLINK_ROUTE)});
   for (const int request : {FIONBIO, FIONREAD, FIOCLEX})
     filter.add(SCMP_ACT_ALLOW, "ioctl", {is(1, request)});
+  // Each of an exit's connections takes a descriptor.
+  if (is_exit) filter.add(SCMP_ACT_ALLOW, "prlimit64", {is(0, 0), is(1, RLIMIT_NOFILE)});
   filter.load();
 }
 

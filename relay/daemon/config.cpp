@@ -96,9 +96,13 @@ std::vector<std::string> keys_needing_restart(const RelayConfig& running, const 
   compare("user", running.user, edited.user);
   compare("seccomp", running.seccomp, edited.seccomp);
   // Only a starting relay has the privileges that an interface needs, and can still widen its confinement.
-  compare("exit", running.exit.has_value(), edited.exit.has_value());
+  if (!running.exit && edited.exit) keys.emplace_back("exit");
   if (running.exit && edited.exit) {
     compare("exit.mode", running.exit->policy.packets, edited.exit->policy.packets);
+    if (running.exit->policy.packets) {
+      if (edited.exit->ipv4 != false) compare("exit.ipv4", running.exit->ipv4, edited.exit->ipv4);
+      if (edited.exit->ipv6 != false) compare("exit.ipv6", running.exit->ipv6, edited.exit->ipv6);
+    }
     compare("exit.interface", running.exit->interface, edited.exit->interface);
   }
   compare("directory", running.directory, edited.directory);

@@ -6,6 +6,7 @@
 #include "core/base/user_error.hpp"
 #include "core/crypto/chacha_random.hpp"
 #include "core/runtime/clock.hpp"
+#include "core/runtime/control_logs.hpp"
 #include "core/runtime/control_server.hpp"
 #include "core/runtime/daemon/driver.hpp"
 #include "core/runtime/daemon/key_file.hpp"
@@ -17,6 +18,7 @@
 #include "relay/daemon/call_filter.hpp"
 #include "relay/daemon/metrics_server.hpp"
 #include "relay/daemon/network_updates.hpp"
+#include "relay/exit/exit.hpp"
 #include "relay/host/relay_host.hpp"
 
 namespace spindrift {
@@ -63,18 +65,20 @@ class RelayDaemon {
     if (config.directory) authority_ = Identity{authority}.signing.public_key();
     check_store(network.current());
     if (config.store.etcd) store_ = open_store(loop_, config.store, config.common.state_dir);
+    if (config.exit) exit_.emplace(loop_, random_, *config.exit);
     become_user(config.user, config.common.state_dir);
     if (config.directory && !store_) store_ = open_store(loop_, config.store, config.common.state_dir);
     std::optional<RelayNode::DirectoryRole> role;
     if (store_) role.emplace(RelayNode::DirectoryRole{*store_, std::move(authority)});
     host_.emplace(loop_, random_, seed, std::move(network), config.relay, config.common.state_dir,
                   std::move(role));
+    if (exit_) host_->serve_exit(*exit_);
     apply(config);
   }
 
   void run() {
     drop_privileges();
-    if (started_with_.seccomp) filter_system_calls();
+    if (started_with_.seccomp) filter_system_calls(exit_.has_value());
     log_info(fmt::format("relay {} is starting on UDP port {}", to_string(host_->node().id()),
                          host_->settings().port));
     for (const std::string& warning : warnings()) log_warning(warning);
@@ -130,6 +134,7 @@ class RelayDaemon {
     if (moves_metrics && config.metrics)
       metrics = std::make_unique<MetricsServer>(loop_, *config.metrics, [this] { return host_->metrics(); });
     host_->reconfigure(config.relay);
+    if (exit_) exit_->reconfigure(config.exit);
     if (moves_metrics) metrics_ = std::move(metrics);
     metrics_address_ = config.metrics;
     exit_grace_ = config.exit_grace;
@@ -173,9 +178,10 @@ class RelayDaemon {
       status["warnings"] = warnings();
       return status_reply(request, "relay", std::move(status));
     }
+    if (request.command == "logs") return logs_reply(request);
     if (request.command != "reload" && request.command != "network_update") {
       return ControlReply::error(ControlError::kUnknownCommand,
-                                 "a relay answers only `status`, `reload` and `network_update`");
+                                 "a relay answers only `status`, `logs`, `reload` and `network_update`");
     }
     if (!request.is_operator) {
       return ControlReply::error(ControlError::kPermissionDenied,
@@ -210,6 +216,7 @@ class RelayDaemon {
   ControlServer control_;
   Driver driver_;
   std::unique_ptr<Store> store_;
+  std::optional<Exit> exit_;
   std::optional<RelayHost> host_;
   std::unique_ptr<MetricsServer> metrics_;
   std::optional<Endpoint> metrics_address_;

@@ -83,6 +83,9 @@ Status RelayRegistry::check(WallTime now, const Descriptor& descriptor) const {
   }
   if (!by_id_.contains(descriptor.id) && by_id_.size() >= kMostRelays - kMostAuthorities)
     return Status::kFull;
+  const std::size_t replaced = known != nullptr && known->present ? known->descriptor->encoded.size() : 0;
+  const std::size_t size = descriptor.encoded.size();
+  if (size > replaced && bytes_ - replaced + size > most_bytes_) return Status::kFull;
 
   if (holder != by_address_.end())
     return is_named_at(network_, holder->second, own) ? Status::kCrowdedAddress : Status::kOk;
@@ -113,6 +116,7 @@ void RelayRegistry::add(WallTime now, const Record& declared, bool tested) {
   if (record.present) {
     record.uptime += std::clamp<Duration>(now - record.last_seen, 0s, kUnlistAfter);
     by_address_.erase(record.descriptor->addresses.front());
+    bytes_ -= record.descriptor->encoded.size();
     // What was measured under another cap says little.
     if (declared.capacity_kbit / 2 > record.capacity_kbit ||
         (declared.capacity_kbit == 0 && record.capacity_kbit != 0))
@@ -121,6 +125,7 @@ void RelayRegistry::add(WallTime now, const Record& declared, bool tested) {
     record.measure_at = std::max(record.measure_at, now + kFirstMeasurementAfter);
   }
   record.descriptor = declared.descriptor;
+  bytes_ += descriptor.encoded.size();
   record.capacity_kbit = declared.capacity_kbit;
   record.family = declared.family;
   record.leaving = declared.leaving;
@@ -137,10 +142,10 @@ void RelayRegistry::restore(WallTime now, Record stored) {
   const bool known = records_.contains(identity);
   if (!known && records_.size() >= 2 * kMostRelays) return;
   // It gets a fresh chance to register, since it could not while we were away.
-  const bool returns = !known && stored.present &&
-                       !by_address_.contains(stored.descriptor->addresses.front()) &&
-                       !by_id_.contains(stored.descriptor->id) && by_id_.size() < kMostRelays &&
-                       now < stored.descriptor->onion.ends_at();
+  const bool returns =
+      !known && stored.present && !by_address_.contains(stored.descriptor->addresses.front()) &&
+      !by_id_.contains(stored.descriptor->id) && by_id_.size() < kMostRelays &&
+      bytes_ + stored.descriptor->encoded.size() <= most_bytes_ && now < stored.descriptor->onion.ends_at();
   stored.present = false;
   Record& record = records_.try_emplace(identity, stored).first->second;
   record.uptime = std::max(record.uptime, stored.uptime);
@@ -156,6 +161,7 @@ void RelayRegistry::restore(WallTime now, Record stored) {
 void RelayRegistry::set_absent(Record& record) {
   by_id_.erase(record.descriptor->id);
   by_address_.erase(record.descriptor->addresses.front());
+  bytes_ -= record.descriptor->encoded.size();
   record.present = false;
   record.uptime /= 2;
   unsaved_.insert(record.descriptor->identity.signing);

@@ -15,6 +15,9 @@ class RelayRegistry {
   // A relay that has been up this long may be a guard in any network; in a young one, less will do.
   static constexpr Duration kGuardUptime = 7 * 24h;
   static constexpr Duration kRememberFor = 30 * 24h;
+  // Of those present. The authorities' own are never refused, so room is left for them.
+  static constexpr std::size_t kMostDescriptorBytes =
+      kMostRelays * Descriptor::kMostMeanBytes - kMostAuthorities * Descriptor::kMostBytes;
 
   struct Record {
     Descriptor::Ptr descriptor;
@@ -33,7 +36,8 @@ class RelayRegistry {
     static std::optional<Record> parse(ByteView bytes);
   };
 
-  explicit RelayRegistry(const Network& network) : network_{network} {}
+  explicit RelayRegistry(const Network& network, std::size_t most_bytes = kMostDescriptorBytes)
+      : network_{network}, most_bytes_{most_bytes} {}
 
   // Whether add() would take the descriptor.
   [[nodiscard]] Status check(WallTime now, const Descriptor& descriptor) const;
@@ -59,6 +63,8 @@ class RelayRegistry {
   [[nodiscard]] Duration guard_uptime() const;
 
   const Network& network_;
+  std::size_t most_bytes_;
+  std::size_t bytes_ = 0;
   std::map<VerifyKey, Record> records_;  // At most twice kMostRelays, of which half are present.
   std::map<RelayId, VerifyKey> by_id_;   // This and the next hold only those that are present.
   std::map<Endpoint, VerifyKey> by_address_;

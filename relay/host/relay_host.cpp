@@ -5,6 +5,7 @@
 #include "core/runtime/clock.hpp"
 #include "core/runtime/log.hpp"
 #include "core/runtime/source_address.hpp"
+#include "relay/exit/exit.hpp"
 
 namespace spindrift {
 namespace {
@@ -14,6 +15,7 @@ using Duty = RelayNode::Duty;
 constexpr Duration kReviewInterval = 1s;
 constexpr Duration kLeavingReviewInterval = 100ms;
 constexpr Duration kAddressSearchInterval = 5s;
+constexpr double kMostReserved = 0.75;
 
 std::unique_ptr<QuotaMeter> open_quota(const RelaySettings& settings, const std::filesystem::path& state_dir,
                                        std::uint64_t total) {
@@ -29,7 +31,9 @@ RelayOptions options_for(const RelaySettings& settings, std::vector<Endpoint> ad
 
 bool same(const RelayOptions& a, const RelayOptions& b) {
   return a.forwarder.addresses == b.forwarder.addresses &&
-         a.forwarder.bits_per_second == b.forwarder.bits_per_second && a.family == b.family;
+         a.forwarder.bits_per_second == b.forwarder.bits_per_second && a.family == b.family &&
+         a.forwarder.exit == b.forwarder.exit &&
+         a.forwarder.reserved_bits_per_second == b.forwarder.reserved_bits_per_second;
 }
 
 std::string quota_problem(const QuotaMeter& meter) {
@@ -65,8 +69,14 @@ RelayHost::~RelayHost() {
   if (quota_) quota_->settle(traffic().total());
 }
 
+void RelayHost::serve_exit(Exit& exit) {
+  exit_ = &exit;
+  node_.serve_exit(exit);
+}
+
 Instant RelayHost::poll(Instant now) {
   if (has_left()) return kNever;
+  if (exit_ != nullptr) exit_->poll(now, node_.exit());
   if (node_.is_authority()) node_.set_authority_time(now, wall_now());
   // The month is told by the network's clock, as a wrong one here could start a new month at every boot.
   if (quota_ && node_.clock().known()) {
@@ -108,8 +118,8 @@ void RelayHost::leave(Instant now, Duration grace) {
 
 void RelayHost::review(Instant now) {
   review_addresses(now);
-  review_options(now);
   review_duty(now);
+  review_options(now);
   if (has_left()) mapper_.want(MappingMode::kOff);
   report();
   next_review_ = now + (duty_ == Duty::kLeaving ? kLeavingReviewInterval : kReviewInterval);
@@ -128,9 +138,27 @@ void RelayHost::review_addresses(Instant now) {
 
 void RelayHost::review_options(Instant now) {
   RelayOptions options = options_for(settings_, found_.addresses, quota_ ? quota_->quota().cap() : 0);
+  if (exit_ != nullptr) review_exit(now, options.forwarder);
   if (same(options, options_)) return;
   options_ = std::move(options);
   node_.reconfigure(now, options_);
+}
+
+void RelayHost::review_exit(Instant now, ForwarderOptions& options) {
+  exit_->review(now, {options.addresses, options.bits_per_second, duty_ == Duty::kServing});
+  if (exit_->in_use()) options.exit = exit_->policy();
+  // What the exit has just sent comes out of what cells may send next.
+  const std::uint64_t sent = exit_traffic().sent - std::exchange(exit_sent_, exit_traffic().sent);
+  const Duration elapsed = std::max(kLeavingReviewInterval, now - std::exchange(exit_reviewed_, now));
+  options.reserved_bits_per_second =
+      std::min(8 * static_cast<double>(sent) / seconds_of(elapsed), kMostReserved * options.bits_per_second);
+}
+
+// The kernel adds the headers and sends the acknowledgements, so those are reckoned as for full TCP segments.
+Traffic RelayHost::exit_traffic() const {
+  if (exit_ == nullptr) return {};
+  const auto [sent, received] = exit_->totals();
+  return {sent + sent / 20 + received / 40, received + received / 20 + sent / 40};
 }
 
 void RelayHost::review_duty(Instant now) {

@@ -11,6 +11,8 @@
 
 namespace spindrift {
 
+class Exit;
+
 // A relay on this machine: the node, with its sockets, addresses, quota and port mapping. Its owner calls
 // poll() and then flush() at the end of every turn of the loop. It starts no thread before the first poll().
 class RelayHost {
@@ -21,6 +23,9 @@ class RelayHost {
             std::optional<RelayNode::DirectoryRole> role = std::nullopt);
   // Saves the quota's count, and waits up to 2 s for the router to remove the mapping.
   ~RelayHost();
+
+  // Before the first poll(). The exit must outlive the host.
+  void serve_exit(Exit& exit);
 
   Instant poll(Instant now);
   void flush();
@@ -52,9 +57,11 @@ class RelayHost {
   void review_addresses(Instant now);
   void review_options(Instant now);
   void review_duty(Instant now);
+  void review_exit(Instant now, ForwarderOptions& options);
   void report();
   [[nodiscard]] bool listed_here() const;
-  [[nodiscard]] Traffic traffic() const { return relaying_.traffic() + own_.traffic(); }
+  [[nodiscard]] Traffic traffic() const { return relaying_.traffic() + own_.traffic() + exit_traffic(); }
+  [[nodiscard]] Traffic exit_traffic() const;
   [[nodiscard]] Forwarder::Counts counts() const;
   [[nodiscard]] std::uint64_t cells_carried() const;
 
@@ -68,6 +75,9 @@ class RelayHost {
   FoundAddresses found_;
   RelayOptions options_;
   RelayNode node_;
+  Exit* exit_ = nullptr;
+  std::uint64_t exit_sent_ = 0;  // As of the next member.
+  Instant exit_reviewed_ = kLongAgo;
   RelayNode::Duty duty_ = RelayNode::Duty::kServing;
   std::optional<Drain> drain_;
   bool exiting_ = false;

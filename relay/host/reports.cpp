@@ -1,6 +1,7 @@
 #include <fmt/chrono.h>
 
 #include "core/runtime/daemon/status.hpp"
+#include "relay/exit/exit.hpp"
 #include "relay/host/relay_host.hpp"
 
 namespace spindrift {
@@ -55,6 +56,14 @@ json mapping_json(const Mapping& mapping) {
           {"detail", mapping.problem}};
 }
 
+json all_drops_json(const RelayNode& node, const Exit* exit) {
+  json drops = drops_json(node.drops());
+  const json of_packets = exit != nullptr ? drops_json(exit->drops()) : json::object();
+  for (const auto& [reason, count] : of_packets.items())
+    drops[reason] = drops.value(reason, std::uint64_t{0}) + count.get<std::uint64_t>();
+  return drops;
+}
+
 // Names and labels come only from this file and from kDropNames, so nothing needs escaping, and the number of
 // series is fixed.
 class Exposition {
@@ -80,6 +89,16 @@ class Exposition {
 
   std::string text_;
 };
+
+void expose_exit(const json& exit, Exposition& out) {
+  out.gauge("exit_working", "1 if the exit can forward.",
+            exit.at("problem").get<std::string>().empty() ? 1 : 0);
+  out.gauge("exit_sessions", "Clients' sessions with the exit.", exit.at("sessions").get<double>());
+  out.gauge("exit_connections", "TCP connections open for streams.", exit.at("connections").get<double>());
+  out.gauge("exit_flows", "Flows of packets.", exit.at("flows").get<double>());
+  out.counters("exit_bytes_total", "Carried to and from the internet.", "direction", exit.at("bytes"));
+  out.counters("exit_errands_total", "Connections and queries asked for.", "result", exit.at("errands"));
+}
 
 }  // namespace
 
@@ -115,7 +134,8 @@ json RelayHost::status() const {
             {"handed_over", cells.handed_over},
             {"delivered", cells.delivered}}},
           {"key_cache", {{"hits", cells.cache_hits}, {"misses", cells.cache_misses}}},
-          {"drops", drops_json(node_.drops())}};
+          {"exit", exit_ != nullptr && exit_->in_use() ? exit_->status() : json{}},
+          {"drops", all_drops_json(node_, exit_)}};
 }
 
 std::string RelayHost::metrics() const {
@@ -144,6 +164,7 @@ std::string RelayHost::metrics() const {
   out.counters("cells_total", "Cells, by what became of them.", "event", figures.at("cells"));
   out.counters("key_cache_total", "Look-ups of slot keys.", "result", figures.at("key_cache"));
   out.counters("drops_total", "Input that was thrown away.", "reason", figures.at("drops"));
+  if (!figures.at("exit").is_null()) expose_exit(figures.at("exit"), out);
   return out.finish();
 }
 

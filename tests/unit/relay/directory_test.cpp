@@ -70,6 +70,23 @@ TEST_F(RegistryTest, RefusesOlderFutureAndLapsedDescriptors) {
   EXPECT_EQ(verdict(11, host(9), 76min), Status::kStale);
 }
 
+TEST_F(RegistryTest, KeepsTheDescriptorsWithinTheirTotalSize) {
+  const std::size_t plain = enrol(10, host(10))->encoded.size();
+  registry.emplace(network, 3 * plain);
+  const auto as_exit = [&](int relay) {
+    const OnionSchedule onion = registry->find(key_of(relay))->descriptor->onion;
+    return Descriptor::sign(identity_from(relay), {host(relay)}, onion, now + 1ms, ExitPolicy{.name = "a"});
+  };
+  enrol_all(10, 13);
+  EXPECT_EQ(verdict(13, host(13)), Status::kFull);
+  EXPECT_EQ(registry->check(now, *as_exit(10)), Status::kFull);
+  enrol(10, host(10));
+  pass(RelayRegistry::kUnlistAfter + 1ms, key_of(12));
+  EXPECT_EQ(registry->check(now, *as_exit(10)), Status::kOk);
+  registry->add(now, {as_exit(10)}, true);
+  EXPECT_EQ(verdict(13, host(13)), Status::kFull);
+}
+
 TEST_F(RegistryTest, UnlistsASilentRelay) {
   enrol_all(10, 12);
   pass(RelayRegistry::kUnlistAfter, key_of(11));

@@ -173,9 +173,8 @@ TEST_F(Forwarding, DeliversOnlyToARoleThatItHas) {
   EXPECT_EQ(delivered, std::vector{payload});
 
   forwarder.originate(now, build_deliver_tail(hop(key), Role::kDirectory, random), payload);
-  EXPECT_EQ(delivered.size(), 1U) << "a role must not be re-entered";
   settle();
-  EXPECT_EQ(delivered.size(), 2U);
+  EXPECT_EQ(delivered.size(), 1U) << "a role must not be re-entered";
 }
 
 TEST_F(Forwarding, CountsEachBadDatagramUnderItsReasonAndAnswersNone) {
