@@ -14,7 +14,13 @@ enum class ExitCode : std::uint8_t {
   kFailure = 1,
   kUsage = 2,
   kUnreachable = 3,
-  kPermissionDenied = 4
+  kPermissionDenied = 4,
+  kTimedOut = 5,
+  kProblemsFound = 6,
+  // These are for `run`, which otherwise returns its program's own. Shells and env(1) use the same.
+  kNotEnclosed = 125,
+  kNotExecutable = 126,
+  kNoSuchProgram = 127,
 };
 
 enum class CliCommand : std::uint8_t {
@@ -42,6 +48,20 @@ enum class CliCommand : std::uint8_t {
   kServiceRestore,
   kServiceAllow,
   kServiceDeny,
+  kUp,
+  kDown,
+  kExitList,
+  kExitSet,
+  kNewIdentity,
+  kGet,
+  kSet,
+  kRelays,
+  kCleanup,
+  kConfigCheck,
+  kDoctor,
+  kLogs,
+  kReport,
+  kRun,
 };
 
 struct ServiceChoices {
@@ -50,6 +70,12 @@ struct ServiceChoices {
   bool ping = false;
   std::optional<bool> is_private{};
   bool delete_key = false;
+};
+
+struct RunChoices {
+  std::string exit{};  // Empty to follow the daemon's.
+  std::string user{};
+  std::vector<std::string> program{};
 };
 
 struct CliInvocation {
@@ -63,10 +89,18 @@ struct CliInvocation {
   bool confirmed = false;
   bool abandon_signed_update = false;
   bool wait = false;
+  bool no_wait = false;
   unsigned timeout_seconds = 60;
+  bool follow = false;
+  bool of_relay = false;
+  std::string accepted_risk{};
+  RunChoices run{};
 };
 
 // Data goes to `out` and messages to `err`.
 ExitCode run_command(const CliInvocation& invocation, std::ostream& out, std::ostream& err);
+
+// Says so if a kill switch has outlived its daemon.
+void explain_silence(const CliInvocation& invocation, std::ostream& err);
 
 }  // namespace spindrift

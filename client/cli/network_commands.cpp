@@ -31,6 +31,17 @@ std::string displayable_file(const Network& network) {
   return as_lines(lines);
 }
 
+// For a command that the user will paste.
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '/' || c == '.' || c == '-' || c == '_';
+  };
+  if (std::ranges::all_of(text, is_plain)) return text;
+  std::string quoted;
+  for (const char letter : displayable(text)) quoted += letter == '\'' ? R"('\'')" : std::string{letter};
+  return '\'' + quoted + '\'';
+}
+
 json network_json(const Network& network) {
   json authorities = json::array();
   for (const Authority& authority : network.authorities) {
@@ -70,7 +81,7 @@ Outcome set_up(const SetupResult& setup, std::string_view program) {
   outcome.advice +=
       fmt::format("This machine is set up for the network \"{}\". Next, start the daemon:\n  {}{}\n",
                   displayable(setup.network.name), program,
-                  usual_place ? "" : " --config " + displayable(setup.config_file.string()));
+                  usual_place ? "" : " --config " + shell_word(setup.config_file.string()));
   return outcome;
 }
 
@@ -89,13 +100,42 @@ Outcome found(const CliInvocation& invocation) {
 Outcome join(const CliInvocation& invocation) {
   Outcome outcome =
       set_up(set_up_client(network_from(invocation.words.at(0)), invocation.node), "spindriftd");
+  const std::filesystem::path& root = invocation.node.places.root;
+  if (root != Places::from_environment().root) {
+    outcome.advice += fmt::format(
+        "So that `spindrift` finds it, give each command --root, or run:\n  export SPINDRIFT_ROOT={}\n",
+        shell_word(root.string()));
+  }
   outcome.advice += "`spindrift status --wait` returns once it is connected.\n";
+  outcome.advice +=
+      invocation.node.proxy_only
+          ? "It needs no root, and changes nothing on this machine. Programs reach .anon names through its "
+            "proxy:\n"
+            "  curl --proxy socks5h://127.0.0.1:7338 http://NAME.anon\n"
+          : "It needs root. It hooks this machine's resolver, so that every program can use .anon names.\n";
+  outcome.advice += "Ordinary traffic is not hidden until you choose an exit: spindrift exit set auto\n";
   return outcome;
 }
 
+std::string exit_notice(const NodeChoices& choices) {
+  return fmt::format(
+      "This relay will be the exit \"{}\". Strangers' traffic will reach the internet from this machine's\n"
+      "address, so complaints about it will come to you and your provider, and sites may block the address.\n"
+      "Ask your provider first, know your local law, and do not run it at home. Mail and private addresses "
+      "are\n"
+      "refused; `exit` in the config sets the policy. {}\n",
+      displayable(choices.exit),
+      to_lower(choices.exit_mode) == "application"
+          ? "It carries TCP only, and needs no root."
+          : "Start it as root: it makes an interface and NAT rules.");
+}
+
 Outcome init_relay(const CliInvocation& invocation) {
+  if (invocation.node.exit.empty() && !invocation.node.exit_mode.empty())
+    throw CodedError{ExitCode::kUsage, "--exit-mode is only for an exit; add --exit NAME to be one"};
   const SetupResult setup = set_up_relay(network_from(invocation.words.at(0)), invocation.node);
   Outcome outcome = set_up(setup, "spindrift-relay");
+  if (!invocation.node.exit.empty()) outcome.advice += exit_notice(invocation.node);
   if (!setup.authority) {
     outcome.advice += "Open its UDP port. `spindrift relay status --wait` returns once it is listed.\n";
     return outcome;

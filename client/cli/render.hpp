@@ -8,5 +8,8 @@ namespace spindrift {
 
 std::string render_status(const nlohmann::json& status);
 std::string render_paths(const nlohmann::json& paths);
+std::string render_exits(const nlohmann::json& list);
+std::string render_relays(const nlohmann::json& list);
+std::string render_settings(const nlohmann::json& result);
 
 }  // namespace spindrift

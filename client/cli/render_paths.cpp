@@ -69,7 +69,10 @@ void draw(const Hop& from, const std::string& indent, std::vector<Line>& lines) 
 std::string heading(const json& tree) {
   const std::string title = join_present({text_field(tree, "purpose"), text_field(tree, "peer")}, " ");
   const auto round_trip = number_field(tree, "rtt_ms");
-  return join_present({title, round_trip ? fmt::format("round trip {:.1f} ms", *round_trip) : ""}, ", ");
+  const auto persona = count_field(tree, "persona").value_or(0);
+  return join_present({title, persona > 0 ? fmt::format("persona {}", persona) : "",
+                       round_trip ? fmt::format("round trip {:.1f} ms", *round_trip) : ""},
+                      ", ");
 }
 
 std::string render_tree(const json& tree) {

@@ -7,6 +7,7 @@
 #include "client/cli/phrases.hpp"
 #include "client/cli/render.hpp"
 #include "client/control/fields.hpp"
+#include "client/control/protection.hpp"
 
 namespace spindrift {
 namespace {
@@ -72,8 +73,48 @@ std::string own_relay_rows(const json& relay) {
          row("", *hidden ? "own cells go among those it forwards" : "own cells go as a client's");
 }
 
+std::string exit_rows(const json& exit) {
+  const std::string state = text_field(exit, "state");
+  const std::string name = text_field(exit, "name");
+  const std::string choice = text_field(exit, "choice");
+  if (state.empty() || choice == "off") return row("Exit", state);
+  if (state == "off") return row("Exit", choice + ", not in use");
+  return row("Exit", join_present({name.empty() ? choice : name, state,
+                                   choice == "auto" && !name.empty() ? "chosen automatically" : ""},
+                                  ", ")) +
+         row("", join_present({text_field(exit, "relay"), text_field(exit, "address")}, ", ")) +
+         row("", text_field(exit, "detail"));
+}
+
+std::string kill_switch_text(const json& status) {
+  const auto on = flag_field(status, "kill_switch");
+  if (!on) return "";
+  return join_present({*on ? "on" : "off", flag_field(status, "lockdown").value_or(false) ? "lockdown" : ""},
+                      ", ");
+}
+
+std::string dns_rows(const json& dns) {
+  std::string method = text_field(dns, "method");
+  if (method.empty()) return "";
+  if (method == "resolved") method = "systemd-resolved";
+  if (method == "file") method = "/etc/resolv.conf";
+  const std::string listen = text_field(dns, "listen");
+  const std::string upstream =
+      flag_field(dns, "through_exit").value_or(false) ? "the exit" : list_text(dns, "upstream");
+  return row("DNS", join_present({method == "none" ? "the system's resolver is not hooked"
+                                                   : "hooked through " + method,
+                                  listen.empty() ? "" : "answered at " + listen},
+                                 ", ")) +
+         row("", upstream.empty() ? "" : "ordinary names go to " + upstream) +
+         row("", text_field(dns, "detail"));
+}
+
 std::string client_rows(const json& status) {
-  std::string text = row("Profile", text_field(status, "profile")) + row("Clock", clock_text(status));
+  const std::string proxy = text_field(status, "proxy");
+  std::string text = exit_rows(field(status, "exit")) + row("Kill switch", kill_switch_text(status));
+  text += dns_rows(field(status, "dns")) +
+          row("Proxy", proxy.empty() ? "" : proxy + " (SOCKS5 and HTTP CONNECT)");
+  text += row("Profile", text_field(status, "profile")) + row("Clock", clock_text(status));
   text += row("Interface",
               join_present({text_field(status, "interface"), text_field(status, "ipv4_range")}, ", "));
   text += own_relay_rows(field(status, "own_relay"));
@@ -84,16 +125,6 @@ std::string client_rows(const json& status) {
   text += row("Transport",
               named_counts(field(status, "transport"), {"packets_sent", "packets_lost", "needless_resends"}));
   return text;
-}
-
-std::string list_text(const json& object, std::string_view name) {
-  std::vector<std::string> parts;
-  for (const json& item : list_field(object, name)) parts.push_back(text_value(item));
-  return join_present(parts, ", ");
-}
-
-std::string rate_text(std::optional<double> amount, double per_mbit) {
-  return amount ? fmt::format("{:g} Mbit/s", std::round(*amount / per_mbit * 100) / 100) : "";
 }
 
 std::string size_text(const json& object, std::string_view name, std::string_view suffix = "") {
@@ -137,13 +168,29 @@ std::string operating_rows(const json& status) {
   return text;
 }
 
+std::string exit_role_rows(const json& exit) {
+  if (!exit.is_object()) return "";
+  const json& bytes = field(exit, "bytes");
+  const std::string cap = rate_text(number_field(exit, "cap_mbit_s"), 1);
+  return row("Exit", join_present({text_field(exit, "name"), text_field(exit, "mode") + " level",
+                                   word_if(exit, "ipv4", "IPv4"), word_if(exit, "ipv6", "IPv6"),
+                                   cap.empty() ? "" : "at most " + cap},
+                                  ", ")) +
+         row("", text_field(exit, "problem")) +
+         row("", named_counts(exit, {"sessions", "connections", "flows"})) +
+         row("", join_present({size_text(bytes, "sent", " sent"), size_text(bytes, "received", " received")},
+                              ", ")) +
+         row("",
+             named_counts(field(exit, "errands"), {"connected", "resolved", "prohibited", "failed", "busy"}));
+}
+
 std::string relay_rows(const json& status) {
   const bool authority = flag_field(status, "directory").value_or(false);
   std::string text = row(
       "Identity", join_present({text_field(status, "relay"), authority ? "directory authority" : ""}, ", "));
   if (const auto caught_up = flag_field(status, "caught_up"))
     text += row("Leases", *caught_up ? "up to date" : "still being copied from the other authorities");
-  text += operating_rows(status);
+  text += operating_rows(status) + exit_role_rows(field(status, "exit"));
   text += row("Attachments", count_text(status, "attachments"));
   text += row("Cells", named_counts(field(status, "cells"),
                                     {"received", "forwarded", "joined", "handed_over", "delivered"}));
@@ -163,7 +210,7 @@ std::string render_status(const json& status) {
   if (role == "relay") text += relay_rows(status);
   text += row("Drops", drops_text(field(status, "drops")));
   for (const json& warning : list_field(status, "warnings")) text += row("Warning", text_value(warning));
-  if (role == "client") text += "\nOnly traffic to .anon names is hidden. Ordinary traffic is not hidden.\n";
+  if (role == "client") text += '\n' + protection_text(status) + '\n';
   return text;
 }
 

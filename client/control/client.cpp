@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "client/control/fields.hpp"
-#include "client/control/socket.hpp"
 #include "core/runtime/control_protocol.hpp"
 
 namespace spindrift {
@@ -65,11 +64,17 @@ json ask_daemon(const std::string& socket_path, const std::string& command,
 
 json ask_daemon(const std::string& socket_path, const std::string& command, const json& arguments,
                 std::chrono::milliseconds timeout) {
+  ControlSocket socket{socket_path, timeout};
+  return ask_daemon(socket, command, arguments);
+}
+
+json ask_daemon(ControlSocket& socket, const std::string& command, const json& arguments,
+                std::span<const int> descriptors) {
   json request = arguments;
   request["version"] = kControlVersion;
   request["command"] = command;
   const std::string line = request.dump(-1, ' ', false, json::error_handler_t::replace);
-  return parse_control_reply(exchange_line(socket_path, line, timeout));
+  return parse_control_reply(socket.exchange(line, descriptors));
 }
 
 }  // namespace spindrift

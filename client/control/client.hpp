@@ -2,9 +2,11 @@
 
 #include <chrono>
 #include <nlohmann/json_fwd.hpp>
+#include <span>
 #include <string>
 
 #include "client/control/failure.hpp"
+#include "client/control/socket.hpp"
 
 // The front ends' side of the control socket. Calls block, and share no state.
 namespace spindrift {
@@ -19,6 +21,9 @@ nlohmann::json ask_daemon(const std::string& socket_path, const std::string& com
 nlohmann::json ask_daemon(const std::string& socket_path, const std::string& command,
                           const nlohmann::json& arguments,
                           std::chrono::milliseconds timeout = kControlTimeout);
+// The daemon gets copies of `descriptors`.
+nlohmann::json ask_daemon(ControlSocket& socket, const std::string& command, const nlohmann::json& arguments,
+                          std::span<const int> descriptors = {});
 
 // The result in one line from the daemon. Throws ControlFailure.
 nlohmann::json parse_control_reply(std::string_view line);

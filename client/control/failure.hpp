@@ -22,6 +22,7 @@ class ControlFailure : public UserError {
 
   ControlFailure(Kind kind, const std::string& cause_and_fix) : UserError{cause_and_fix}, kind_{kind} {}
   [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] bool is_silence() const { return kind_ == Kind::kNotRunning || kind_ == Kind::kNoAnswer; }
 
  private:
   Kind kind_;

@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <string>
 
 namespace spindrift {
@@ -21,9 +23,19 @@ constexpr bool is_trusted_server(const SocketOwners& owners) {
          (owners.server == owners.folder && !owners.anyone_writes_folder);
 }
 
-// Connects, checks who serves the socket, sends a line and returns the next, both without their newlines.
-// The timeout covers it all. Throws ControlFailure.
-std::string exchange_line(const std::string& socket_path, const std::string& line,
-                          std::chrono::milliseconds timeout);
+// A connection to a daemon whose user has been checked. The timeout covers connecting and every exchange.
+// Throws ControlFailure.
+class ControlSocket {
+ public:
+  ControlSocket(const std::string& path, std::chrono::milliseconds timeout);
+  ~ControlSocket();
+
+  // Sends a line and returns the next, both without their newlines.
+  std::string exchange(const std::string& line, std::span<const int> descriptors);
+
+ private:
+  class Connection;
+  std::unique_ptr<Connection> connection_;
+};
 
 }  // namespace spindrift

@@ -6,7 +6,9 @@
 
 #include <array>
 #include <cerrno>
+#include <cstring>
 #include <filesystem>
+#include <vector>
 
 #include "client/control/failure.hpp"
 #include "client/control/fields.hpp"
@@ -17,7 +19,19 @@ namespace {
 using Kind = ControlFailure::Kind;
 using Clock = std::chrono::steady_clock;
 
-class Connection {
+std::vector<char> rights_message(std::span<const int> descriptors) {
+  if (descriptors.empty()) return {};
+  const cmsghdr header{
+      .cmsg_len = CMSG_LEN(descriptors.size_bytes()), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  std::vector<char> message(CMSG_SPACE(descriptors.size_bytes()));
+  std::memcpy(message.data(), &header, sizeof header);
+  std::memcpy(&message.at(CMSG_LEN(0)), descriptors.data(), descriptors.size_bytes());
+  return message;
+}
+
+}  // namespace
+
+class ControlSocket::Connection {
  public:
   Connection(std::string path, std::chrono::milliseconds timeout)
       : path_{std::move(path)},
@@ -60,12 +74,16 @@ class Connection {
   }
 
   // A daemon that hangs up early may have said why, so failure is left for the read to find.
-  void send(std::string_view text) const {
+  void send(std::string text, std::span<const int> descriptors) const {
+    std::vector<char> rights = rights_message(descriptors);
     while (!text.empty()) {
-      const ssize_t size =
-          before_deadline([&] { return ::send(fd_, text.data(), text.size(), MSG_NOSIGNAL); });
+      iovec part{text.data(), text.size()};
+      const msghdr message{
+          .msg_iov = &part, .msg_iovlen = 1, .msg_control = rights.data(), .msg_controllen = rights.size()};
+      const ssize_t size = before_deadline([&] { return sendmsg(fd_, &message, MSG_NOSIGNAL); });
       if (size < 0) return;
-      text.remove_prefix(static_cast<std::size_t>(size));
+      text.erase(0, static_cast<std::size_t>(size));
+      rights.clear();
     }
   }
 
@@ -135,15 +153,17 @@ class Connection {
   int fd_;
 };
 
-}  // namespace
+ControlSocket::ControlSocket(const std::string& path, std::chrono::milliseconds timeout)
+    : connection_{std::make_unique<Connection>(path, timeout)} {
+  connection_->connect();
+  connection_->verify_server();
+}
 
-std::string exchange_line(const std::string& socket_path, const std::string& line,
-                          std::chrono::milliseconds timeout) {
-  const Connection connection{socket_path, timeout};
-  connection.connect();
-  connection.verify_server();
-  connection.send(line + '\n');
-  return connection.read_line();
+ControlSocket::~ControlSocket() = default;
+
+std::string ControlSocket::exchange(const std::string& line, std::span<const int> descriptors) {
+  connection_->send(line + '\n', descriptors);
+  return connection_->read_line();
 }
 
 }  // namespace spindrift

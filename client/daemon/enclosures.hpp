@@ -24,6 +24,7 @@ class Enclosures {
   // The `run` command, for operators. With no descriptors it only says how to prepare a namespace.
   // Throws UserError.
   nlohmann::json open(const ControlRequest& request);
+  // How many programs are running.
   [[nodiscard]] std::size_t size() const;
 
  private:

@@ -39,7 +39,8 @@ std::string common_text(const NodeChoices& choices, std::string_view program) {
 }  // namespace
 
 std::string client_config_text(const NodeChoices& choices) {
-  return common_text(choices, "spindrift") + section("dns", line("  upstream", choices.upstream));
+  return common_text(choices, "spindrift") + (choices.proxy_only ? "interface: none\n" : "") +
+         section("dns", line("  upstream", choices.upstream));
 }
 
 std::string relay_config_text(const NodeChoices& choices) {
@@ -49,6 +50,7 @@ std::string relay_config_text(const NodeChoices& choices) {
   text += section("quota", line("  gigabytes", choices.quota)) + line("family", choices.family);
   text += line("user", choices.user);
   if (choices.port_mapping) text += "port_mapping: true\n";
+  text += section("exit", line("  name", choices.exit) + line("  mode", choices.exit_mode));
   if (choices.authority) text += "directory: true\n";
   text += path_line("authority_key", choices.front_end_of);
   const std::string etcd = line("    endpoints", choices.etcd) + path_line("    ca", choices.etcd_ca) +

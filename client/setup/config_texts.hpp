@@ -14,6 +14,7 @@ struct NodeChoices {
   bool replace = false;
 
   std::vector<std::string> upstream{};
+  bool proxy_only = false;
 
   std::vector<std::string> addresses{};
   std::string port{};
@@ -22,6 +23,8 @@ struct NodeChoices {
   std::string family{};
   std::string user{};
   bool port_mapping = false;
+  std::string exit{};
+  std::string exit_mode{};
 
   bool authority = false;
   std::string front_end_of{};  // The path of the authority's key file.
