@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/base/text.hpp"
+#include "core/base/user_error.hpp"
 #include "core/runtime/daemon/network_file.hpp"
 
 namespace spindrift {
@@ -9,14 +11,11 @@ namespace {
 
 constexpr std::uint16_t kDnsPort = 53;
 
-Profile read_profile(const YamlNode& node) {
-  const std::string name = node.choice({kFastProfile.name, kBalancedProfile.name, kStrictProfile.name});
-  if (name == kFastProfile.name) return kFastProfile;
-  return name == kStrictProfile.name ? kStrictProfile : kBalancedProfile;
-}
-
-std::string read_interface(const YamlNode& node) {
+std::optional<std::string> read_interface(const YamlNode& node) {
   std::string name = node.text();
+  if (const std::string word = to_lower(name);
+      word == "none" || word == "off" || word == "false" || word == "no")
+    return std::nullopt;
   const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; };
   if (name.size() > 15 || !std::ranges::all_of(name, allowed)) {
     node.refuse("this cannot name an interface; use up to 15 letters, digits, hyphens and underscores");
@@ -33,16 +32,52 @@ void read_relay(const YamlNode& node, ClientConfig& config) {
 
 }  // namespace
 
+Preferences ClientConfig::preferences_with(const Preferences::Values& overrides) const {
+  Preferences result;
+  for (const Preferences::Values* values : {&preferences, &overrides}) {
+    for (const auto& [key, text] : *values) result.set(key, text);
+  }
+  result.profile.key_reuse = key_reuse.value_or(result.profile.key_reuse);
+  return result;
+}
+
+Preferences::Values read_preferences(const YamlNode& node) {
+  Preferences::Values values;
+  for (const std::string_view key : Preferences::kKeys) {
+    const std::optional<YamlNode> value = node.optional(key);
+    if (!value) continue;
+    if (key == "exit" && value->is_map())
+      value->refuse("here `exit` names the exit to use; to be one, give these settings to spindrift-relay");
+    std::string text;
+    if (key != "bypass") text = value->text();
+    for (const YamlNode& item : key == "bypass" ? value->items() : std::vector<YamlNode>{})
+      text += (text.empty() ? "" : ",") + item.text();
+    try {
+      Preferences checked;
+      checked.set(key, text);
+      values.emplace(key, checked.get(key));
+    } catch (const UserError& error) {
+      value->refuse(error.what());
+    }
+  }
+  return values;
+}
+
 ClientConfig read_client_config(const YamlNode& file) {
   check_version(file);
   file.allow_keys({"version", "network", "state_dir", "control_socket", "operator_group", "log_level",
-                   "profile", "key_reuse", "interface", "dns", "services", "relay"});
+                   "profile", "key_reuse", "interface", "dns", "services", "relay", "exit", "exit_for", "lan",
+                   "bypass", "lockdown", "proxy"});
   ClientConfig config{read_common_config(file, "spindrift")};
-  if (const auto node = file.optional("profile")) config.profile = read_profile(*node);
-  if (const auto node = file.optional("key_reuse")) config.profile.key_reuse = node->number(0, 1);
+  config.preferences = read_preferences(file);
+  if (const auto node = file.optional("key_reuse")) config.key_reuse = node->number(0, 1);
   if (const auto node = file.optional("interface")) config.interface = read_interface(*node);
   if (const auto dns = file.optional("dns")) {
-    dns->allow_keys({"listen", "upstream"});
+    dns->allow_keys({"listen", "upstream", "hook"});
+    if (const auto node = dns->optional("hook"))
+      config.dns_hook =
+          parse_hook_method(node->choice({"auto", "resolved", "resolvconf", "file", "off", "false"}))
+              .value_or(HookMethod::kOff);
     if (const auto node = dns->optional("listen"))
       config.dns_listen = read_endpoints(*node, kDnsPort, 1).front();
     if (const auto node = dns->optional("upstream")) config.dns_upstream = read_endpoints(*node, kDnsPort, 8);

@@ -1,9 +1,10 @@
 #pragma once
 
+#include "client/daemon/preferences.hpp"
 #include "client/daemon/service_config.hpp"
 #include "client/tunnel/address_plan.hpp"
-#include "core/path/profile.hpp"
 #include "core/runtime/daemon/common_config.hpp"
+#include "dns/hook/resolver_hook.hpp"
 #include "relay/host/settings.hpp"
 
 namespace spindrift {
@@ -12,15 +13,22 @@ struct ClientConfig {
   static constexpr std::size_t kMostServices = AddressPlan::kMostServices;
 
   CommonConfig common;
-  Profile profile = kBalancedProfile;
-  std::string interface = "spindrift0";
+  Preferences::Values preferences{};  // Those that the file gives.
+  std::optional<double> key_reuse{};
+  std::optional<std::string> interface = "spindrift0";
   Endpoint dns_listen{IpAddress::v4(0x7f005301), 53};
   std::vector<Endpoint> dns_upstream{};  // Empty for the system's.
+  HookMethod dns_hook = HookMethod::kAuto;
   std::vector<ServiceConfig> services{};
   std::optional<bool> relay{};
   RelaySettings relay_settings{};
+
+  // With those that were set by command, which win. Throws UserError.
+  [[nodiscard]] Preferences preferences_with(const Preferences::Values& overrides) const;
 };
 
 ClientConfig read_client_config(const YamlNode& file);
+// From among the keys of a map.
+Preferences::Values read_preferences(const YamlNode& node);
 
 }  // namespace spindrift

@@ -10,13 +10,13 @@ namespace {
 
 constexpr unsigned kQueueLength = 2048;
 
+}  // namespace
+
 // The session resends and controls congestion, so the machine's TCP should do neither: it should not time
 // out while a cell is being resent, nor mistake the session's delays for a queue.
 RouteMetrics tunnel_metrics() {
   return {.advertised_mss = kMaxSegmentSize, .min_retransmit_timeout = 4s, .congestion_control = "reno"};
 }
-
-}  // namespace
 
 Interface::Interface(EventLoop& loop, const std::string& name, const AddressPlan& plan,
                      std::function<void(MutableBytes)> on_packet)

@@ -3,9 +3,14 @@
 #include <map>
 
 #include "client/tunnel/address_plan.hpp"
+#include "core/ip/packet.hpp"
+#include "core/runtime/network_config.hpp"
 #include "core/runtime/tun_device.hpp"
 
 namespace spindrift {
+
+// For every route over the interface.
+RouteMetrics tunnel_metrics();
 
 // The TUN device with its addresses and routes.
 class Interface {
@@ -13,7 +18,9 @@ class Interface {
   Interface(EventLoop& loop, const std::string& name, const AddressPlan& plan,
             std::function<void(MutableBytes)> on_packet);
 
-  void write(ByteView packet) { device_.write(packet); }
+  PacketWriter writer() {
+    return [this](ByteView packet, std::uint16_t segment_size) { device_.write(packet, segment_size); };
+  }
   // Gives the interface an address, and a route that prefers it. Free if it has the address already.
   void ensure_address(const IpAddress& address, const IpPrefix& used_for);
   // Takes away the addresses that were given for this prefix, and its route.
@@ -22,6 +29,7 @@ class Interface {
   [[nodiscard]] std::optional<IpPrefix> clashing_route() const;
 
   [[nodiscard]] const std::string& name() const { return device_.name(); }
+  [[nodiscard]] int index() const { return device_.index(); }
   [[nodiscard]] bool has_ipv6() const { return has_ipv6_; }
 
  private:

@@ -18,26 +18,85 @@ bool wants_relay(const ClientConfig& config, const StoredSettings& stored) {
 
 }  // namespace
 
-LiveSettings::LiveSettings(std::filesystem::path config_file, const ClientConfig& config, Tunnel& tunnel,
-                           Services& services, DesktopRelay& relay)
+LiveSettings::LiveSettings(std::filesystem::path config_file, const ClientConfig& config,
+                           std::function<void()> enforce)
     : config_file_{std::move(config_file)},
-      stored_file_{config.common.state_dir / "settings.yaml"},
-      tunnel_{tunnel},
-      services_{services},
-      relay_{relay},
-      at_start_{config},
-      config_{config} {
-  const StoredSettings stored = StoredSettings::load(stored_file_);
-  check_keys_remain(stored);
-  apply(config, stored, false);
+      stored_file_{stored_settings_file(config.common)},
+      enforce_{std::move(enforce)},
+      at_start_{config} {
+  adopt(config, StoredSettings::load(stored_file_));
+}
+
+void LiveSettings::attach(Connection* connection) {
+  connection_ = connection;
+  relay_failure_.clear();
+  if (connection == nullptr) return;
+  check_keys_remain(stored_);
+  apply(config_, stored_, false);
+}
+
+void LiveSettings::adopt(ClientConfig config, StoredSettings stored) {
+  config_ = std::move(config);
+  stored_ = std::move(stored);
+  preferences_ = config_.preferences_with(stored_.preferences);
+  if (!preferences_.exit.key && preferences_.exit.name == stored_.pinned_exit.name)
+    preferences_.exit.key = stored_.pinned_exit.key;
+}
+
+void LiveSettings::try_enforcing(const ClientConfig& config, const StoredSettings& stored) {
+  ClientConfig old_config = config_;
+  StoredSettings old_stored = stored_;
+  adopt(config, stored);
+  try {
+    enforce_();
+  } catch (const UserError&) {
+    adopt(std::move(old_config), std::move(old_stored));
+    enforce_();
+    throw;
+  }
+}
+
+void LiveSettings::prefer(const std::string& key, const std::optional<std::string>& text) {
+  const StoredSettings before = stored_;
+  StoredSettings stored = stored_;
+  stored.preferences.erase(key);
+  if (text) stored.preferences.emplace(key, *text);
+  // Stored first: a block that is lifted cannot be taken back, and one that is raised must outlive a crash.
+  stored.save(stored_file_);
+  try {
+    try_enforcing(config_, stored);
+  } catch (const UserError&) {
+    before.save(stored_file_);
+    throw;
+  }
+}
+
+void LiveSettings::set_down(bool down) {
+  if (stored_.down == down) return;
+  // Coming up unrecorded would leave the next boot without its kill switch.
+  StoredSettings stored = stored_;
+  stored.down = down;
+  stored_.down = true;
+  stored.save(stored_file_);
+  stored_.down = down;
+}
+
+void LiveSettings::pin_exit(const ExitChoice& exit) {
+  stored_.pinned_exit = exit;
+  adopt(config_, stored_);
+  try {
+    stored_.save(stored_file_);
+  } catch (const UserError& error) {
+    log_error(error.what());
+  }
 }
 
 void LiveSettings::reload() {
   const ClientConfig config = read_client_config(load_yaml(config_file_));
-  const StoredSettings stored = StoredSettings::load(stored_file_);
-  check_keys_remain(stored);
+  StoredSettings stored = StoredSettings::load(stored_file_);
+  stored.down = stored_.down;
+  if (connection_ != nullptr) check_keys_remain(stored);
   apply(config, stored, false);
-  set_log_level(config.common.log_level);
   reload_failure_.clear();
   log_info("reloaded the config");
 }
@@ -54,8 +113,9 @@ void LiveSettings::reload_on_signal() {
 
 void LiveSettings::change(const StoredSettings& stored) {
   StoredSettings kept = stored;
-  std::erase_if(kept.services,
-                [&](const ServiceConfig& each) { return services_.find(each.id()) == nullptr; });
+  std::erase_if(kept.services, [&](const ServiceConfig& each) {
+    return connection_ == nullptr || connection_->services().find(each.id()) == nullptr;
+  });
   check_keys_remain(kept);
   apply(config_, stored, true);
 }
@@ -63,7 +123,7 @@ void LiveSettings::change(const StoredSettings& stored) {
 // A service was given its key when it was added, so a missing one has been lost.
 void LiveSettings::check_keys_remain(const StoredSettings& stored) const {
   for (const ServiceConfig& service : stored.services) {
-    const std::filesystem::path file = services_.key_file(service.id());
+    const std::filesystem::path file = connection_->services().key_file(service.id());
     if (find_key(file)) continue;
     throw UserError{
         fmt::format("{} is missing; put it back, or take the service out of {}, reload or start "
@@ -93,29 +153,38 @@ void LiveSettings::apply(const ClientConfig& config, StoredSettings stored, bool
   // Left in place, it would keep a relay running after the config that limits it is deleted.
   const bool is_redundant = stored.relay == config.relay.value_or(false);
   if (is_redundant) stored.relay.reset();
-  Services::Plan plan = services_.prepare(merged(config, stored));
+  const std::vector<ServiceConfig> wanted = merged(config, stored);
+  if (connection_ == nullptr) {
+    if (by_command || is_redundant) stored.save(stored_file_);
+    return try_enforcing(config, stored);
+  }
+  Tunnel& tunnel = connection_->tunnel();
+  DesktopRelay& relay = connection_->relay();
+  Services::Plan plan = connection_->services().prepare(wanted);
   const bool relays = wants_relay(config, stored);
   std::unique_ptr<RelayHost> new_relay;
   std::string relay_failure;
   try {
-    if (relays) new_relay = relay_.prepare(config.relay_settings, tunnel_.overlay().view().history());
+    if (relays) new_relay = relay.prepare(config.relay_settings, tunnel.overlay().view().history());
   } catch (const UserError& error) {
     // Only a running daemon can be told `relay off`, so an earlier `relay on` must not keep it from starting.
     const bool was_switched_on = stored.relay && (!by_command || stored_.relay);
-    if (!was_switched_on || relay_.host() != nullptr) throw;
+    if (!was_switched_on || relay.host() != nullptr) throw;
     relay_failure = fmt::format(
         "The relay could not start: {}. Then run `spindrift relay on`, or give it up with `spindrift relay "
         "off`.",
         error.what());
   }
   if (by_command || is_redundant) stored.save(stored_file_);
+  try_enforcing(config, stored);
 
   const Instant now = monotonic_now();
-  services_.commit(now, std::move(plan));
-  if (new_relay) relay_.start(std::move(new_relay), tunnel_);
-  if (!relays) relay_.leave(now);
-  config_ = config;
-  stored_ = std::move(stored);
+  connection_->services().commit(now, std::move(plan));
+  if (new_relay) {
+    relay.start(std::move(new_relay), tunnel);
+    enforce_();  // Its port must pass the kill switch.
+  }
+  if (!relays) relay.leave(now);
   if (!relay_failure.empty() && relay_failure != relay_failure_) log_warning(relay_failure);
   relay_failure_ = std::move(relay_failure);
 }
@@ -129,11 +198,14 @@ std::vector<std::string> LiveSettings::needs_restart() const {
   note("state_dir", config_.common.state_dir != at_start_.common.state_dir);
   note("control_socket", config_.common.control_socket != at_start_.common.control_socket);
   note("operator_group", config_.common.operator_group != at_start_.common.operator_group);
-  note("profile", config_.profile.name != at_start_.profile.name);
-  note("key_reuse", config_.profile.key_reuse != at_start_.profile.key_reuse);
+  if (connection_ == nullptr) return keys;
+  note("profile", preferences_.profile.name != connection_->tunnel().overlay().profile().name);
+  note("key_reuse", config_.key_reuse != at_start_.key_reuse);
   note("interface", config_.interface != at_start_.interface);
-  note("dns", config_.dns_listen != at_start_.dns_listen || config_.dns_upstream != at_start_.dns_upstream);
-  note("relay", wants_relay(config_, stored_) && relay_.needs_restart_for(config_.relay_settings));
+  note("dns", config_.dns_listen != at_start_.dns_listen || config_.dns_upstream != at_start_.dns_upstream ||
+                  config_.dns_hook != at_start_.dns_hook);
+  note("relay",
+       wants_relay(config_, stored_) && connection_->relay().needs_restart_for(config_.relay_settings));
   return keys;
 }
 
@@ -149,7 +221,15 @@ std::vector<std::string> LiveSettings::warnings() const {
         fmt::format("`spindrift relay {}` overrides the config's `relay`; undo it, or change the config.",
                     *stored_.relay ? "on" : "off"));
   }
-  if (relay_.is_running() && !services_.running().empty()) {
+  for (const auto& [key, text] : stored_.preferences) {
+    const auto in_config = config_.preferences.find(key);
+    if (in_config != config_.preferences.end() && in_config->second != text.substr(0, text.find('@')) &&
+        in_config->second != text)
+      warnings.push_back(fmt::format(
+          "A command overrides the config's `{0}`; undo it with `spindrift set {0} default`.", key));
+  }
+  if (connection_ != nullptr && connection_->relay().is_running() &&
+      !connection_->services().running().empty()) {
     warnings.emplace_back(
         "This machine is a relay and hosts a service. A relay's address and uptime are public, so matching "
         "their outages can locate the service; run the relay elsewhere.");

@@ -12,6 +12,8 @@ int main(int argc, char** argv) {
                  "spindriftd"};
     std::string config_file = Places::from_environment().client_config();
     app.add_option("-c,--config", config_file, "The config file")->capture_default_str();
+    bool block = false;
+    app.add_flag("--block", block, "Raise the kill switch if the settings call for it, and exit");
     app.set_version_flag("--version", SPINDRIFT_VERSION);
     try {
       app.parse(argc, argv);
@@ -19,6 +21,7 @@ int main(int argc, char** argv) {
       usage_code = app.exit(error) == 0 ? 0 : 2;
       return;
     }
+    if (block) return block_early(config_file);
     run_client(config_file);
   });
   return code + usage_code;

@@ -5,264 +5,177 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "client/daemon/exit_reports.hpp"
 #include "client/daemon/reports.hpp"
+#include "client/daemon/service_requests.hpp"
 #include "core/base/text.hpp"
 #include "core/base/user_error.hpp"
-#include "core/records/names.hpp"
-#include "core/runtime/daemon/key_file.hpp"
+#include "core/runtime/clock.hpp"
 
 namespace spindrift {
 namespace {
 using nlohmann::json;
 
-std::string text_in(const json& body, const char* name) { return body.at(name).get<std::string>(); }
-
-bool is_in_config(const ClientParts& parts, const std::string& id) {
-  const std::vector<ServiceConfig>& listed = parts.settings.config().services;
-  return std::ranges::find(listed, id, &ServiceConfig::id) != listed.end();
+json state_and_warnings(const Client& client) {
+  const json status = client.status();
+  return {{"state", status.at("state")}, {"warnings", status.at("warnings")}};
 }
 
-json report_of(const ClientParts& parts, const Services::Running& service) {
-  json report = service_report(*parts.tunnel.hosting().find(service.key));
-  report["id"] = service.config.id();
-  report["ports"] = service.config.port_texts();
-  report["ping"] = service.config.ports.ping;
-  report["in_config"] = is_in_config(parts, service.config.id());
-  json& clients = report["clients"] = json::array();
-  for (const auto& [label, key] : service.config.clients)
-    clients.push_back({{"label", label}, {"key", client_key_token(key)}});
-  return report;
+json go_up(Client& client, const ControlRequest&) {
+  client.up();
+  return state_and_warnings(client);
 }
 
-[[noreturn]] void refuse_unknown(const std::string& words) {
-  throw UserError{
-      fmt::format("there is no service {}; `spindrift service list` shows those there are", words)};
+json go_down(Client& client, const ControlRequest&) {
+  const std::optional<std::string> warning = client.down();
+  json result = state_and_warnings(client);
+  if (warning) result["warnings"].push_back(*warning);
+  return result;
 }
 
-const Services::Running& named_service(const ClientParts& parts, const json& body) {
-  const Services::Running* service = parts.services.find(text_in(body, "service"));
-  if (service == nullptr) refuse_unknown(text_in(body, "service"));
-  return *service;
+json new_identity(Client& client, const ControlRequest&) {
+  return {{"sessions_closed", client.new_identity(monotonic_now())}};
 }
 
-// The stored settings, without this service.
-StoredSettings without(const ClientParts& parts, const std::string& id) {
-  if (is_in_config(parts, id)) {
-    throw UserError{fmt::format("{} is set in {}; edit it there, then run `spindrift reload`", id,
-                                parts.settings.config_file().string())};
+// A mistyped name must change nothing. A name keeps its key for as long as that exit is listed.
+ExitChoice checked_exit(Client& client, ExitChoice choice) {
+  if (choice.is_off() || !client.is_up()) return choice;
+  const Overlay& overlay = client.connection().tunnel().overlay();
+  if (!overlay.view().current(monotonic_now())) return choice;
+  const RelayTable& relays = overlay.layers().relays();
+  const ExitChoice& before = client.settings().preferences().exit;
+  if (!choice.key && choice.name == before.name && before.key && !before.matches(relays).empty())
+    return before;
+  const std::vector<const Relay*> matches = choice.matches(relays);
+  if (matches.empty()) {
+    client.connection().tunnel().refresh_relays();
+    throw UserError{relays.exits().empty()
+                        ? "the directory lists no exit; if one has only just started, try again in a minute"
+                        : fmt::format("no exit is listed as {}; `spindrift exit list` shows those there are",
+                                      choice.shown())};
   }
-  StoredSettings stored = parts.settings.stored();
-  std::erase_if(stored.services, [&](const ServiceConfig& each) { return each.id() == id; });
-  return stored;
-}
-
-json store(const ClientParts& parts, const ServiceConfig& service) {
-  const Services::Running* before = parts.services.find(service.id());
-  const bool changed = before == nullptr || before->config != service;
-  if (changed) {
-    StoredSettings stored = without(parts, service.id());
-    stored.services.push_back(service);
-    std::ranges::sort(stored.services, {}, &ServiceConfig::id);
-    parts.settings.change(stored);
-  }
-  return {{"changed", changed}, {"service", report_of(parts, *parts.services.find(service.id()))}};
-}
-
-ServiceConfig requested_service(const json& body) {
-  ServiceConfig service;
-  if (body.contains("name")) service.set_name(text_in(body, "name"));
-  if (body.contains("label")) service.set_label(text_in(body, "label"));
-  for (const std::string& port : body.value("ports", std::vector<std::string>{})) {
-    try {
-      service.add_port(port);
-    } catch (const UserError& error) {
-      throw UserError{fmt::format("{}: {}", port, error.what())};
-    }
-  }
-  service.ports.ping = body.value("ping", false);
-  service.check_lets_something_in();
-  service.check_targets_are_ordinary();
-  return service;
-}
-
-json add_service(const ClientParts& parts, const json& body) {
-  ServiceConfig service = requested_service(body);
-  const Services::Running* before = parts.services.find(service.id());
-  // Who may come in changes only if the request says so.
-  if (before == nullptr && !body.contains("private") && find_key(parts.services.key_file(service.id()))) {
-    throw UserError{fmt::format(
-        "{} has a key from before, and may have been private; add --private or --public", service.id())};
-  }
-  service.is_private = body.value("private", before != nullptr && before->config.is_private);
-  if (before != nullptr && service.is_private) service.clients = before->config.clients;
-  if (before != nullptr && before->config != service && !body.value("replace", false) &&
-      !is_in_config(parts, service.id())) {
+  if (choice.kind == ExitChoice::Kind::kAuto) return choice;
+  if (matches.size() > 1) {
     throw UserError{
-        fmt::format("{} already exists with other settings; add --replace to change them", service.id())};
+        fmt::format("{} exits call themselves {}; choose one by its relay id from `spindrift exit list`",
+                    matches.size(), choice.name)};
   }
-  return store(parts, service);
+  choice.key = matches.front()->listing.identity;
+  return choice;
 }
 
-json list_services(const ClientParts& parts, const json&) {
-  json services = json::array();
-  for (const Services::Running& service : parts.services.running())
-    services.push_back(report_of(parts, service));
-  return {{"services", services}};
-}
-
-// Checked, since it names a file.
-std::string id_from(const std::string& words) {
-  ServiceConfig service;
-  if (words.find('.') == std::string::npos) {
-    service.set_label(words);
+void set_preference(Client& client, const std::string& key, const std::string& text) {
+  LiveSettings& settings = client.settings();
+  const std::string_view profile = settings.preferences().profile.name;
+  Preferences wanted;
+  static_cast<void>(wanted.get(key));
+  if (to_lower(text) == "default") {
+    settings.prefer(key, std::nullopt);
   } else {
-    service.set_name(words);
-  }
-  return service.id();
-}
-
-json remove_service(const ClientParts& parts, const json& body) {
-  const std::string words = text_in(body, "service");
-  const bool delete_key = body.value("delete_key", false);
-  const Services::Running* service = parts.services.find(words);
-  const std::string id = service != nullptr ? service->config.id() : id_from(words);
-  const std::filesystem::path key_file = parts.services.key_file(id);
-  std::error_code error;
-  if (service != nullptr) {
-    parts.settings.change(without(parts, id));
-  } else if (!std::filesystem::exists(key_file, error)) {
-    refuse_unknown(words);
-  }
-  if (delete_key && !std::filesystem::remove(key_file, error) && error) {
-    throw UserError{fmt::format("the service is removed, but not {}: {}; check the disk and try again",
-                                key_file.string(), error.message())};
-  }
-  return {{"id", id}, {"key_deleted", delete_key}, {"key_file", key_file.string()}};
-}
-
-json back_up_service(const ClientParts& parts, const json& body) {
-  const Services::Running& service = named_service(parts, body);
-  return {{"id", service.config.id()}, {"backup", ServiceBackup{service.seed, service.config}.to_text()}};
-}
-
-json restore_service(const ClientParts& parts, const json& body) {
-  ServiceBackup backup = ServiceBackup::parse(text_in(body, "backup"));
-  if (body.contains("label")) backup.service.set_label(text_in(body, "label"));
-  backup.service.check_targets_are_ordinary();
-  const std::string& id = backup.service.id();
-  const Services::Running* twin =
-      parts.services.find(key_name_of(Identity{backup.seed}.signing.public_key()));
-  if (twin != nullptr && twin->config.id() != id)
-    throw UserError{fmt::format("this service is already here, as {}; remove that first", twin->config.id())};
-  const std::filesystem::path key_file = parts.services.key_file(id);
-  if (!create_key(key_file, backup.seed) && !load_key(key_file).equals(backup.seed)) {
-    if (backup.service.name.empty()) {
-      throw UserError{fmt::format(
-          "another service's key has the label {} here; restore this one with --label and a new label", id)};
+    try {
+      wanted.set(key, text);
+    } catch (const UserError& error) {
+      throw UserError{fmt::format("{}: {}", key, error.what())};
     }
-    throw UserError{
-        fmt::format("this machine has another key for {0}; to give that one up, run `spindrift "
-                    "service remove {0} --delete-key`, then restore again",
-                    id)};
+    wanted.exit = checked_exit(client, wanted.exit);
+    settings.prefer(key, wanted.get(key));
   }
-  // An old backup must not admit again a client who has since been denied.
-  const Services::Running* running = parts.services.find(id);
-  if (running != nullptr && running->config != backup.service) {
-    throw UserError{
-        fmt::format("{0} is here with this key and other settings; for the backup's, run `spindrift "
-                    "service remove {0}`, then restore again",
-                    id)};
+  if (settings.preferences().profile.name != profile) client.reconnect();
+}
+
+std::string shown_value(const Preferences& preferences, std::string_view key) {
+  return key == "exit" ? preferences.exit.shown() : preferences.get(key);
+}
+
+json set_one(Client& client, const ControlRequest& request) {
+  std::string key = to_lower(request.body->at("key").get<std::string>());
+  std::ranges::replace(key, '-', '_');
+  set_preference(client, key, request.body->at("value").get<std::string>());
+  return {{"key", key},
+          {"value", shown_value(client.settings().preferences(), key)},
+          {"warnings", client.status().at("warnings")}};
+}
+
+json get_all(Client& client, const ControlRequest&) {
+  const LiveSettings& settings = client.settings();
+  json all;
+  for (const std::string_view key : Preferences::kKeys) {
+    const char* source = settings.stored().preferences.contains(key)   ? "set"
+                         : settings.config().preferences.contains(key) ? "config"
+                                                                       : "default";
+    all[std::string{key}] = {{"value", shown_value(settings.preferences(), key)}, {"source", source}};
   }
-  return store(parts, backup.service);
+  return {{"settings", all}};
 }
 
-json allow_client(const ClientParts& parts, const json& body) {
-  ServiceConfig service = named_service(parts, body).config;
-  service.allow(text_in(body, "label"), text_in(body, "key"));
-  return store(parts, service);
+json set_exit(Client& client, const ControlRequest& request) {
+  set_preference(client, "exit", request.body->at("exit").get<std::string>());
+  return {{"exit", client.status().at("exit")}};
 }
 
-json deny_client(const ClientParts& parts, const json& body) {
-  ServiceConfig service = named_service(parts, body).config;
-  const std::string label = to_lower(text_in(body, "label"));
-  if (service.clients.erase(label) == 0) {
-    throw UserError{fmt::format("{} has no client {}; `spindrift service list` shows whom it admits",
-                                service.id(), label)};
-  }
-  return store(parts, service);
+json list_exits(Client& client, const ControlRequest&) {
+  Tunnel& tunnel = client.connection().tunnel();
+  if (tunnel.overlay().layers().relays().exits().empty()) tunnel.refresh_relays();
+  return exits_report(tunnel);
 }
 
-std::string anon_name_in(const json& body) {
-  const std::optional<std::string> name = canonical_name(text_in(body, "name"));
-  if (!name) throw UserError{"this is not a .anon name; give one such as www.example.anon"};
-  const std::optional<VerifyKey> key = key_in_name(*name);
-  return key ? key_name_of(*key) : *name;
+json list_relays(Client& client, const ControlRequest&) {
+  return relays_report(client.connection().tunnel().overlay().layers().relays());
 }
 
-json client_key(const ClientParts& parts, const json& body) {
-  const std::string name = anon_name_in(body);
-  return {{"name", name}, {"key", client_key_token(parts.tunnel.calls().client_key(name))}};
+json enclose(Client& client, const ControlRequest& request) {
+  return client.connection().enclosures().open(request);
 }
 
-json forget_name(const ClientParts& parts, const json& body) {
-  const std::string name = anon_name_in(body);
-  const NamePins& pins = parts.tunnel.resolver().pins();
-  const std::size_t before = pins.size();
-  parts.tunnel.forget_pin(name);
-  parts.saved.save(parts.tunnel.overlay().layers().pinned(), pins);
-  if (!parts.saved.failure().empty()) throw UserError{parts.saved.failure()};
-  return {{"name", name}, {"was_pinned", pins.size() < before}};
+json paths(Client& client, const ControlRequest&) { return paths_report(client.connection().tunnel()); }
+
+json reload(Client& client, const ControlRequest&) {
+  client.settings().reload();
+  return {{"needs_restart", client.settings().needs_restart()}};
 }
 
-json reload(const ClientParts& parts, const json&) {
-  parts.settings.reload();
-  return {{"needs_restart", parts.settings.needs_restart()}};
+json switch_relay(Client& client, const ControlRequest& request) {
+  LiveSettings& settings = client.settings();
+  const bool on = request.body->at("on").get<bool>();
+  StoredSettings stored = settings.stored();
+  stored.relay = on == settings.config().relay.value_or(false) ? std::nullopt : std::optional{on};
+  settings.change(stored);
+  if (!settings.relay_failure().empty()) throw UserError{settings.relay_failure()};
+  return {{"on", on}, {"port", settings.config().relay_settings.port}, {"warnings", settings.warnings()}};
 }
 
-json switch_relay(const ClientParts& parts, const json& body) {
-  const bool on = body.at("on").get<bool>();
-  StoredSettings stored = parts.settings.stored();
-  stored.relay = on == parts.settings.config().relay.value_or(false) ? std::nullopt : std::optional{on};
-  parts.settings.change(stored);
-  if (!parts.settings.relay_failure().empty()) throw UserError{parts.settings.relay_failure()};
-  return {{"on", on},
-          {"port", parts.settings.config().relay_settings.port},
-          {"warnings", parts.settings.warnings()}};
-}
-
-json relay_status(const ClientParts& parts, const json&) {
-  if (parts.relay.host() == nullptr)
-    throw UserError{"this client is not a relay; make it one with `spindrift relay on`"};
-  json status = parts.relay.host()->status();
+json relay_status(Client& client, const ControlRequest&) {
+  const RelayHost* host = client.connection().relay().host();
+  if (host == nullptr) throw UserError{"this client is not a relay; make it one with `spindrift relay on`"};
+  json status = host->status();
   status["role"] = "relay";
   status["daemon_version"] = SPINDRIFT_VERSION;
   return status;
 }
 
-json paths(const ClientParts& parts, const json&) { return paths_report(parts.tunnel); }
-
-using Handler = std::pair<std::string_view, json (*)(const ClientParts&, const json&)>;
-constexpr std::array<Handler, 13> kCommands{{
+using OperatorCommand = std::pair<std::string_view, json (*)(Client&, const ControlRequest&)>;
+constexpr auto kOperatorCommands = std::to_array<OperatorCommand>({
+    {"up", go_up},
+    {"down", go_down},
+    {"new_identity", new_identity},
+    {"get", get_all},
+    {"set", set_one},
+    {"exit_set", set_exit},
+    {"exit_list", list_exits},
+    {"relays", list_relays},
+    {"run", enclose},
     {"paths", paths},
     {"reload", reload},
-    {"service_add", add_service},
-    {"service_list", list_services},
-    {"service_remove", remove_service},
-    {"service_backup", back_up_service},
-    {"service_restore", restore_service},
-    {"service_allow", allow_client},
-    {"service_deny", deny_client},
-    {"client_key", client_key},
-    {"forget", forget_name},
     {"relay_switch", switch_relay},
     {"relay_status", relay_status},
-}};
+});
 
 }  // namespace
 
-ControlReply answer_operator(const ControlRequest& request, const ClientParts& parts) {
-  const auto* const command = std::ranges::find(kCommands, request.command, &Handler::first);
-  if (command == kCommands.end()) {
+ControlReply answer_operator(const ControlRequest& request, Client& client) {
+  const auto* const command = std::ranges::find(kOperatorCommands, request.command, &OperatorCommand::first);
+  const ServiceRequest for_service = find_service_request(request.command);
+  if (command == kOperatorCommands.end() && for_service == nullptr) {
     return ControlReply::error(
         ControlError::kUnknownCommand,
         "a client does not know this command; it may be for a relay, or need an upgrade");
@@ -271,7 +184,10 @@ ControlReply answer_operator(const ControlRequest& request, const ClientParts& p
     return ControlReply::error(ControlError::kPermissionDenied,
                                "only operators may do that; use sudo, or join the operator group");
   }
-  return ControlReply::result(command->second(parts, *request.body));
+  if (for_service == nullptr) return ControlReply::result(command->second(client, request));
+  Connection& connection = client.connection();
+  return ControlReply::result(for_service(
+      {connection.tunnel(), connection.services(), client.settings(), connection}, *request.body));
 }
 
 }  // namespace spindrift

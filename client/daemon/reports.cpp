@@ -24,16 +24,19 @@ std::string_view state_of(Progress progress, bool ever_answered) {
 }
 
 void warn_of_names(const Tunnel& tunnel, std::vector<std::string>& warnings) {
-  if (const std::string& name = tunnel.resolver().mismatched_name(); !name.empty()) {
+  if (const std::string& name = tunnel.trust().mismatched_name; !name.empty()) {
     warnings.push_back(fmt::format(
         "The directory gives {0} another key than when it was first used, so the name is refused. "
         "Ask its owner for the <key>.anon form; if the owner changed keys, run: spindrift forget {0}",
         name));
   }
-  for (const std::string& name : tunnel.calls().shut_out_by()) {
+  std::set<std::string> shut_out_by;
+  for (const Persona* persona : tunnel.personas())
+    shut_out_by.insert(persona->calls().shut_out_by().begin(), persona->calls().shut_out_by().end());
+  for (const std::string& name : shut_out_by) {
     warnings.push_back(fmt::format(
         "{} does not answer, and admits only named keys. Ask its owner to allow this client's: {}", name,
-        client_key_token(tunnel.calls().client_key(name))));
+        client_key_token(tunnel.main().calls().client_key(name))));
   }
 }
 
@@ -139,7 +142,8 @@ json status_report(const Tunnel& tunnel, const MachineState& machine) {
                       {"split_cells", stem->link->split()}});
   }
   json services = json::array();
-  std::size_t sessions = tunnel.calls().peers().size();
+  std::size_t sessions = 0;
+  for (const Persona* persona : tunnel.personas()) sessions += persona->sessions();
   for (const Hosting::Hosted& hosted : tunnel.hosting().services()) {
     services.push_back(service_report(hosted));
     sessions += hosted.service().visitors().size();
@@ -154,7 +158,7 @@ json status_report(const Tunnel& tunnel, const MachineState& machine) {
           {"profile", tunnel.overlay().profile().name},
           {"relays", layers.relays().usable()},
           {"clock_error_s", seconds_of(clock_error)},
-          {"interface", machine.interface},
+          {"interface", machine.interface.empty() ? json() : json(machine.interface)},
           {"ipv4_range", tunnel.plan().ipv4_range().to_string()},
           {"sessions", sessions},
           {"guards", guards},
@@ -172,8 +176,16 @@ json paths_report(const Tunnel& tunnel) {
   // Keeps the reply of a busy service readable, and inside the control socket's limit.
   constexpr std::size_t kMostTrees = 256;
   json trees = json::array();
-  for (const auto& [key, peer] : tunnel.calls().peers())
-    trees.push_back(tree_report("session", peer.name, peer.call.route()));
+  std::size_t number = 0;
+  for (const Persona* persona : tunnel.personas()) {
+    const auto add = [&](std::string_view purpose, const std::string& peer, const TreeRoute& route) {
+      if (trees.size() < kMostTrees)
+        trees.emplace_back(tree_report(purpose, peer, route))["persona"] = number;
+    };
+    if (const ExitCall* exit = persona->outlet().call()) add("exit", exit->policy().name, exit->route());
+    for (const auto& [key, peer] : persona->calls().peers()) add("session", peer.name, peer.call.route());
+    ++number;
+  }
   for (const Hosting::Hosted& hosted : tunnel.hosting().services()) {
     const std::string name = hosted.claim().shown_name();
     trees.push_back(tree_report("service", name, hosted.service().door()));

@@ -7,6 +7,7 @@
 #include "core/base/user_error.hpp"
 #include "core/base/writer.hpp"
 #include "core/runtime/daemon/network_file.hpp"
+#include "core/runtime/daemon/yaml_text.hpp"
 #include "core/runtime/files.hpp"
 #include "core/runtime/yaml_document.hpp"
 
@@ -17,17 +18,27 @@ StoredSettings StoredSettings::load(const std::filesystem::path& path) {
   if (!content) return {};
   const YamlNode file = parse_yaml(text_of(*content), path);
   check_version(file);
-  file.allow_keys({"version", "services", "relay"});
+  file.allow_keys({"version", "services", "relay", "set", "pinned_exit", "down"});
   static_cast<void>(file.required("version"));  // A file that has lost its content must not pass for empty.
   StoredSettings settings;
   if (const auto node = file.optional("services")) settings.services = read_services(*node);
   if (const auto node = file.optional("relay")) settings.relay = node->boolean();
+  if (const auto node = file.optional("set")) {
+    node->allow_keys({"exit", "exit_for", "lan", "bypass", "lockdown", "proxy", "profile", "log_level"});
+    settings.preferences = read_preferences(*node);
+  }
+  if (const auto node = file.optional("pinned_exit")) settings.pinned_exit = ExitChoice::parse(node->text());
+  if (const auto node = file.optional("down")) settings.down = node->boolean();
   return settings;
 }
 
 void StoredSettings::save(const std::filesystem::path& path) const {
-  std::string text = "# Written by spindriftd, for `spindrift service` and `spindrift relay`.\nversion: 1\n";
+  std::string text = "# Written by spindriftd, for the commands that change settings.\nversion: 1\n";
   if (relay) text += fmt::format("relay: {}\n", *relay);
+  if (down) text += "down: true\n";
+  if (!pinned_exit.is_off()) text += fmt::format("pinned_exit: {}\n", yaml_text(pinned_exit.to_string()));
+  if (!preferences.empty()) text += "set:\n";
+  for (const auto& [key, value] : preferences) text += fmt::format("  {}: {}\n", key, yaml_text(value));
   text += "services:\n";
   for (const ServiceConfig& service : services) text += service_text(service);
   if (text.size() > kMaxYamlSize)

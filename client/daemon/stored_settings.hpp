@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/daemon/service_config.hpp"
+#include "client/daemon/config.hpp"
 #include "core/records/identity.hpp"
 
 namespace spindrift {
@@ -8,13 +8,21 @@ namespace spindrift {
 // What operators have set by command. The daemon keeps it in its state folder, and never edits its config.
 struct StoredSettings {
   std::vector<ServiceConfig> services;
-  std::optional<bool> relay;  // Overrides the config.
+  std::optional<bool> relay;  // Overrides the config, as do the next.
+  Preferences::Values preferences{};
+  // The key that an exit which was chosen only by name was first found to have.
+  ExitChoice pinned_exit{};
+  bool down = false;
 
   // Empty if there is no such file.
   static StoredSettings load(const std::filesystem::path& path);
   void save(const std::filesystem::path& path) const;
   bool operator==(const StoredSettings&) const = default;
 };
+
+inline std::filesystem::path stored_settings_file(const CommonConfig& config) {
+  return config.state_dir / "settings.yaml";
+}
 
 // All that another machine needs to take a service over.
 struct ServiceBackup {

@@ -38,6 +38,10 @@ AddressPlan::AddressPlan(const Network& network, std::span<const IpPrefix> local
       local_size_{network.local_size()},
       range_{free_range(network, local_routes)} {}
 
+bool AddressPlan::holds(const IpAddress& local) const {
+  return range_.contains(local) || overlay_ipv6_range().contains(local);
+}
+
 IpAddress AddressPlan::of_lease(std::uint32_t leased) const {
   return IpAddress::v4(leased - network_base_ + range_.address.v4_value());
 }

@@ -21,19 +21,26 @@ Calls::Peer::Peer(Calls& calls, const Lease& lease)
            lease.claim,
            calls.client_seed_,
            [this, &gateway = calls.gateway_](ByteView carried) {
-             gateway.from_session(carried, flows, call.transport(), [&](bool is_ipv6, const Flow& flow) {
+             if (gateway.from_session(carried, flows, call.transport(), addressing()))
                last_used = gateway.now();
-               return Gateway::Addresses{is_ipv6 ? ipv6 : ipv4, flow.local};
-             });
            }},
       is_private{lease.claim.is_private},
+      takes_packets{lease.claim.packets},
       opened{calls.gateway_.now()},
       last_used{opened} {}
+
+Gateway::Addressing Calls::Peer::addressing() const {
+  return [this](bool is_ipv6, const Flow& flow) {
+    return Gateway::Addresses{is_ipv6 ? ipv6 : ipv4, flow.local};
+  };
+}
 
 void Calls::send(const IpPacket& packet, const IpAddress& service) {
   if (const auto known = by_address_.find(packet.destination); known != by_address_.end()) {
     return send(packet, *known->second);
   }
+  // What is left of an ended session is no reason for a look-up, whose timing would tie the two together.
+  if (packet.segment.protocol == Protocol::kTcp && !packet.segment.has_syn()) return gateway_.reset(packet);
   resolver_.resolve(gateway_.now(), service,
                     [this, bytes = to_bytes(packet.bytes)](Resolver::Outcome, const Lease* lease) {
                       const std::optional<IpPacket> held = parse_ip(bytes);
@@ -44,8 +51,25 @@ void Calls::send(const IpPacket& packet, const IpAddress& service) {
                     });
 }
 
+void Calls::dial(Resolver::Subject service, std::uint16_t port, ErrandDone done) {
+  ++dials_looking_up_;
+  resolver_.resolve(gateway_.now(), std::move(service),
+                    [this, port, done = std::move(done)](Resolver::Outcome outcome, const Lease* lease) {
+                      using enum ErrandAnswer::Status;
+                      --dials_looking_up_;
+                      if (lease == nullptr)
+                        return done({outcome == Resolver::Outcome::kNotFound ? kNoSuchName : kUnreachable},
+                                    nullptr);
+                      Peer* peer = peer_for(*lease);
+                      if (peer == nullptr) return done({kBusy}, nullptr);
+                      peer->last_used = gateway_.now();
+                      peer->call.conduits().ask(gateway_.now(), {.port = port}, done);
+                    });
+}
+
 void Calls::send(const IpPacket& packet, Peer& peer) {
   peer.last_used = gateway_.now();
+  if (!peer.takes_packets) return catcher_.catch_packet(gateway_.now(), packet);
   if (!peer.call.established() && peer.first_packets.size() < kMostFirstPackets) {
     peer.first_packets.push_back(to_bytes(packet.bytes));
   }
@@ -78,22 +102,33 @@ Instant Calls::poll(Instant now) {
     next = std::min(next, peer.call.poll(now));
     note_admission(now, peer);
     if (peer.call.established()) peer.first_packets.clear();
+    if (peer.call.errands() > 0) peer.last_used = now;
     if (!peer.call.over() && (peer.flows.has_open_connection() || now - peer.last_used < kIdleLife)) {
       ++at;
       continue;
     }
-    for (const Bytes& bytes : peer.first_packets) {
-      if (const std::optional<IpPacket> packet = parse_ip(bytes)) gateway_.refuse(*packet);
-    }
-    peer.call.transport().close(now);
+    end(now, peer);
     std::erase_if(by_address_, [&](const auto& entry) { return entry.second == &peer; });
     at = peers_.erase(at);
   }
   return next;
 }
 
+void Calls::end(Instant now, Peer& peer) {
+  for (const Bytes& bytes : std::exchange(peer.first_packets, {})) {
+    if (const std::optional<IpPacket> packet = parse_ip(bytes)) gateway_.refuse(*packet);
+  }
+  gateway_.reset_all(peer.flows, peer.addressing());
+  peer.call.transport().close(now);
+}
+
 void Calls::close(Instant now) {
-  for (auto& [key, peer] : peers_) peer.call.transport().close(now);
+  for (auto& [key, peer] : peers_) end(now, peer);
+}
+
+bool Calls::has_errands() const {
+  return dials_looking_up_ > 0 ||
+         std::ranges::any_of(peers_, [](const auto& entry) { return entry.second.call.errands() > 0; });
 }
 
 }  // namespace spindrift

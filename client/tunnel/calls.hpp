@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/tunnel/address_plan.hpp"
+#include "client/tunnel/stream_catcher.hpp"
 #include "core/node/call.hpp"
 #include "core/node/gateway.hpp"
 
@@ -15,6 +15,7 @@ class Calls {
 
   struct Peer {
     Peer(Calls& calls, const Lease& lease);
+    [[nodiscard]] Gateway::Addressing addressing() const;
 
     std::string name;
     IpAddress ipv4;
@@ -22,24 +23,28 @@ class Calls {
     FlowTable flows;
     Call call;
     bool is_private;
+    bool takes_packets;
     Instant opened;
     Instant last_used;
     std::vector<Bytes> first_packets;  // To refuse, if the session never opens.
   };
   using Peers = std::map<VerifyKey, Peer>;
 
-  Calls(Overlay& overlay, Resolver& resolver, Gateway& gateway, const AddressPlan& plan,
-        IdentitySeed client_seed)
+  Calls(Overlay& overlay, Resolver& resolver, Gateway& gateway, StreamCatcher& catcher,
+        const AddressPlan& plan, IdentitySeed client_seed)
       : overlay_{overlay},
         resolver_{resolver},
         gateway_{gateway},
+        catcher_{catcher},
         plan_{plan},
         client_seed_{std::move(client_seed)} {}
 
   // `service` is the packet's destination as the directory knows it.
   void send(const IpPacket& packet, const IpAddress& service);
+  void dial(Resolver::Subject service, std::uint16_t port, ErrandDone done);
   Instant poll(Instant now);
   void close(Instant now);
+  [[nodiscard]] bool has_errands() const;
   [[nodiscard]] const Peers& peers() const { return peers_; }
   // The last few private services that have left a call unanswered, and have answered none since.
   [[nodiscard]] const std::vector<std::string>& shut_out_by() const { return shut_out_by_; }
@@ -51,14 +56,17 @@ class Calls {
  private:
   void send(const IpPacket& packet, Peer& peer);
   Peer* peer_for(const Lease& lease);
+  void end(Instant now, Peer& peer);
   void note_admission(Instant now, const Peer& peer);
 
   Overlay& overlay_;
   Resolver& resolver_;
   Gateway& gateway_;
+  StreamCatcher& catcher_;
   const AddressPlan& plan_;
   IdentitySeed client_seed_;
   Peers peers_;
+  std::size_t dials_looking_up_ = 0;
   std::vector<std::string> shut_out_by_;
   std::map<IpAddress, Peer*> by_address_;
 };

@@ -16,6 +16,7 @@ class Persona {
     std::shared_ptr<Resolver::Trust> trust;
     ExitChoice exit;
     PacketWriter write_to_interface;  // Null for one that has only streams.
+    bool eager = false;               // Whether it opens its session with the exit before the first use.
   };
   // Empty on failure.
   using DnsDone = std::function<void(ByteView reply)>;
@@ -44,6 +45,7 @@ class Persona {
   [[nodiscard]] const Calls& calls() const { return sessions_->calls; }
   [[nodiscard]] const Outlet& outlet() const { return sessions_->outlet; }
   [[nodiscard]] bool has_errands() const;
+  [[nodiscard]] std::size_t sessions() const;
 
  private:
   struct Sessions {

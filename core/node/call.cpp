@@ -36,7 +36,8 @@ void Call::introduce(Instant now) {
 
 Instant Call::poll(Instant now) {
   route_.poll(now);
-  Instant next = session_.poll(now);
+  Instant next = conduits_.poll(now);
+  next = std::min(next, session_.poll(now));
   const bool needs_tail = now >= session_.needs_introduction_at();
   if (needs_tail || !established()) trying_since_ = std::min(trying_since_, now);
   if (!needs_tail) paying_.reset();

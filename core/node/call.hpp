@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/node/resolver.hpp"
+#include "core/session/conduits.hpp"
 
 namespace spindrift {
 
@@ -22,6 +23,8 @@ class Call {
   [[nodiscard]] bool over() const { return gave_up_ || session_.transport().closed(); }
   [[nodiscard]] bool established() const { return session_.established(); }
   [[nodiscard]] Transport& transport() { return session_.transport(); }
+  [[nodiscard]] Conduits& conduits() { return conduits_; }
+  [[nodiscard]] std::size_t errands() const { return conduits_.size(); }
   [[nodiscard]] const TreeRoute& route() const { return route_; }
 
  private:
@@ -33,6 +36,7 @@ class Call {
   std::shared_ptr<Tree> tree_;
   TreeRoute route_;
   Session session_;
+  Conduits conduits_{session_};
   struct Paying {
     Tail tail;
     Puzzle puzzle;

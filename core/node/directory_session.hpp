@@ -48,7 +48,6 @@ class DirectorySession {
     Bytes reply{};
   };
 
-  void introduce(Instant now);
   void read_replies(Instant now);
   void write_requests(Instant now);
 

@@ -22,6 +22,10 @@ ExitPolicy::Rule read_rule(Reader& in) {
 
 }  // namespace
 
+std::vector<ExitPolicy::PortRange> ExitPolicy::all_but_mail() {
+  return {{1, 24}, {26, 464}, {466, 586}, {588, 65535}};
+}
+
 bool ExitPolicy::allows(Protocol protocol, std::uint16_t port) const {
   if (protocol != Protocol::kTcp && !packets) return false;
   if (protocol == Protocol::kIcmp) return icmp;

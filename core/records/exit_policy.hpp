@@ -34,12 +34,13 @@ struct ExitPolicy {
   bool udp = true;
   bool icmp = true;
   std::uint32_t kbit_per_second = 0;  // Zero means no cap.
-  // Those allowed, for both TCP and UDP: rising, and apart. By default, all but mail's.
-  std::vector<PortRange> ports{{1, 24}, {26, 464}, {466, 586}, {588, 65535}};
+  // Those allowed, for both TCP and UDP: rising, and apart.
+  std::vector<PortRange> ports = all_but_mail();
   // The longest prefix decides, and a refusal wins a tie. Private ranges are refused unless a rule at least
   // as long allows them; loopback, link-local and multicast always are.
   std::vector<Rule> rules{};
 
+  static std::vector<PortRange> all_but_mail();
   // The port does not count for ICMP.
   [[nodiscard]] bool allows(Protocol protocol, std::uint16_t port) const;
   [[nodiscard]] bool allows(const IpAddress& destination) const;

@@ -22,8 +22,11 @@ void check_network(const YamlNode& file) {
 
 void check_client(const YamlNode& file) {
   const ClientConfig config = read_client_config(file);
-  REQUIRE(config.profile.key_reuse >= 0 && config.profile.key_reuse <= 1);
-  REQUIRE(!config.interface.empty() && config.interface.size() < 16 && config.dns_listen.port != 0);
+  const Preferences preferences = config.preferences_with({});
+  REQUIRE(preferences.profile.key_reuse >= 0 && preferences.profile.key_reuse <= 1);
+  for (const auto& [key, text] : config.preferences) REQUIRE(preferences.get(key) == text);
+  const std::string interface = config.interface.value_or("none");
+  REQUIRE(!interface.empty() && interface.size() < 16 && config.dns_listen.port != 0);
   for (const ServiceConfig& service : config.services) {
     REQUIRE(service.id().find('/') == std::string::npos && !service.ports.tcp.contains(0));
     REQUIRE(read_services(parse_yaml(service_text(service), "stored.yaml")) == std::vector{service});
@@ -31,7 +34,14 @@ void check_client(const YamlNode& file) {
 }
 
 void check_relay(const YamlNode& file) {
-  const RelaySettings relay = read_relay_config(file).relay;
+  const RelayConfig config = read_relay_config(file);
+  const RelaySettings& relay = config.relay;
+  if (config.exit) {  // Whatever is accepted can be published.
+    Writer out;
+    config.exit->policy.write(out);
+    Reader in{out.view()};
+    REQUIRE(ExitPolicy::read(in) == config.exit->policy && in.done());
+  }
   REQUIRE((relay.addresses.empty() || relay.addresses[0].address.is_v4()) && relay.bits_per_second >= 0);
 }
 
@@ -62,12 +72,17 @@ std::vector<Bytes> seeds() {
   const std::string relay =
       "network: 'n.yaml' # Shared.\r\nstate_dir: /s\r\ncontrol_socket: c\r\naddresses:\r\n- 10.2.0.1:1\r\n"
       "- '[fd00::2]:1'\r\ndirectory: yes\r\nbandwidth: 10\r\nlog_level: info\r\n";
+  const std::string exit =
+      "network: n.yaml\nexit:\n  name: a-1\n  mode: network\n  protocols: [tcp, udp]\n  ports: [53, 80-90]\n"
+      "  refuse_ports: 85\n  allow: [10.2.0.0/16, 'fd00::1']\n  refuse: 0.0.0.0/0\n  bandwidth: 5\n";
+  check_relay(parse_yaml(exit, "f.yaml"));
   check_network(parse_yaml(network, "f.yaml"));
   check_client(parse_yaml(client, "f.yaml"));
   check_relay(parse_yaml(relay, "f.yaml"));
   Bytes wide{0xff, 0xfe};
   for (const char letter : client) append(wide, Bytes{static_cast<std::uint8_t>(letter), 0});
-  return {to_bytes(bytes_of(network)), to_bytes(bytes_of(client)), to_bytes(bytes_of(relay)), wide};
+  return {to_bytes(bytes_of(network)), to_bytes(bytes_of(client)), to_bytes(bytes_of(relay)),
+          to_bytes(bytes_of(exit)), wide};
 }
 
 void fuzz(ByteView input) {

@@ -107,7 +107,7 @@ TEST(ClientConfig, HasDefaults) {
   EXPECT_EQ(config.common.state_dir, "/var/lib/spindrift");
   EXPECT_EQ(config.common.control_socket, "/run/spindrift/control.sock");
   EXPECT_EQ(config.common.log_level, "info");
-  EXPECT_EQ(config.profile.name, "balanced");
+  EXPECT_EQ(config.preferences_with({}).profile.name, "balanced");
   EXPECT_EQ(config.interface, "spindrift0");
   EXPECT_EQ(config.dns_listen, at("127.0.83.1:53"));
   EXPECT_TRUE(config.dns_upstream.empty() && config.services.empty());
@@ -130,8 +130,8 @@ services:
   EXPECT_EQ(config.common.network_file, "/n.yaml");
   EXPECT_EQ(config.common.state_dir, "/etc/sd/state");
   EXPECT_EQ(config.common.operator_group, "wheel");
-  EXPECT_EQ(config.profile.name, "strict");
-  EXPECT_EQ(config.profile.key_reuse, 0.25);
+  EXPECT_EQ(config.preferences_with({}).profile.name, "strict");
+  EXPECT_EQ(config.preferences_with({}).profile.key_reuse, 0.25);
   EXPECT_EQ(config.interface, "sd-1");
   EXPECT_EQ(config.dns_listen, at("127.0.0.2:53"));
   EXPECT_EQ(config.dns_upstream, (std::vector{at("10.9.0.1:53"), at("10.9.0.2:5353")}));

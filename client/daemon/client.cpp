@@ -1,0 +1,296 @@
+#include "client/daemon/client.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "client/daemon/exit_reports.hpp"
+#include "client/daemon/reports.hpp"
+#include "core/base/user_error.hpp"
+#include "core/records/names.hpp"
+#include "core/runtime/clock.hpp"
+#include "core/runtime/daemon/network_state.hpp"
+
+#include "core/runtime/log.hpp"
+
+namespace spindrift {
+namespace {
+
+bool routes_everything(const Preferences& preferences) {
+  return !preferences.exit.is_off() && preferences.exit_for_all;
+}
+
+ShieldPlan block_for(const Preferences& preferences, bool is_down) {
+  return {.kill_switch = preferences.lockdown || (!is_down && routes_everything(preferences)),
+          .lan = preferences.lan,
+          .bypass = preferences.bypass};
+}
+
+}  // namespace
+
+Client::Client(EventLoop& loop, const std::filesystem::path& config_file, const ClientConfig& config)
+    : loop_{loop}, owns_machine_{config.interface.has_value()}, settings_{config_file, config, [this] {
+                                                                            enforce();
+                                                                          }} {
+  if (owns_machine_) {
+    shield_.emplace(loop);
+    mark_own_sockets();
+  }
+  if (!settings_.stored().down) {
+    connect();
+    return;
+  }
+  enforce();
+  network_name_ = load_network(config.common).current().name;
+  // It may have been killed while going down.
+  if (owns_machine_) unhook();
+  log_info("Spindrift was left down; start it with `spindrift up`");
+}
+
+void Client::connect() {
+  const ClientConfig& config = settings_.config_at_start();
+  const Preferences& preferences = settings_.preferences();
+
+  // First, and whatever fails later.
+  if (const ShieldPlan block = block_for(preferences, false); shield_ && block.blocks())
+    shield_->apply(block);
+  try {
+    if (owns_machine_ && !hook_) {
+      const ResolverHook::Options options{config.dns_hook, config.dns_listen, config.common.state_dir,
+                                          block_for(preferences, false).blocks()};
+      hook_.emplace(loop_, options, [this] {
+        if (connection_ && hook_) connection_->set_system_resolvers(hook_->system_resolvers());
+      });
+    }
+    const NetworkHistory network = load_network(config.common);
+    network_name_ = network.current().name;
+    connection_ = std::make_unique<Connection>(loop_, config, preferences, network);
+    if (hook_) {
+      connection_->set_system_resolvers(hook_->system_resolvers());
+      hook_->set_private_ranges({connection_->tunnel().plan().ipv4_range(), overlay_ipv6_range()});
+    }
+    settings_.attach(connection_.get());
+    enforce();
+  } catch (const UserError&) {
+    settings_.attach(nullptr);
+    connection_.reset();
+    if (owns_machine_) unhook();
+    throw;
+  }
+}
+
+void Client::disconnect() {
+  if (connection_) connection_->close(monotonic_now());
+  settings_.attach(nullptr);
+  connection_.reset();
+}
+
+void Client::unhook() {
+  unhook_failure_.clear();
+  if (hook_) {
+    hook_->restore();
+    unhook_failure_ = hook_->problem();
+    return hook_.reset();
+  }
+  try {
+    restore_resolver(settings_.config_at_start().common.state_dir);
+  } catch (const UserError& error) {
+    unhook_failure_ = error.what();
+  }
+}
+
+void Client::enforce() {
+  const Preferences& preferences = settings_.preferences();
+  if (preferences.lockdown && !owns_machine_)
+    throw UserError{"lockdown needs an interface and root; take `interface: none` out of the config"};
+  set_log_level(preferences.log_level);
+  enforce_shield(settings_.stored().down);
+  if (!connection_) return;
+  const bool hides_names = owns_machine_ && block_for(preferences, false).blocks();
+  const std::string exit_before = connection_->tunnel().main().outlet().choice().shown();
+  connection_->apply(preferences, hides_names);
+  if (hook_) hook_->set_everything(hides_names);
+  // An answer from one exit could mark this client at the next.
+  if (hook_ && hides_names && exit_before != preferences.exit.shown()) hook_->flush_caches();
+}
+
+void Client::enforce_shield(bool is_down) {
+  if (!shield_) return;
+  ShieldPlan plan = block_for(settings_.preferences(), is_down);
+  if (const Interface* interface = connection_ ? connection_->interface() : nullptr) {
+    const AddressPlan& addresses = connection_->tunnel().plan();
+    plan.tunnel = {interface->name(),
+                   interface->index(),
+                   addresses.ipv4_range(),
+                   addresses.own(false),
+                   interface->has_ipv6() ? std::optional{addresses.own(true)} : std::nullopt,
+                   tunnel_metrics()};
+    plan.route_everything = routes_everything(settings_.preferences());
+    if (const RelayHost* relay = connection_->relay().host()) plan.relay_port = relay->settings().port;
+  }
+  if (plan.tunnel || plan.blocks()) {
+    shield_->apply(plan);
+  } else {
+    shield_->remove();
+  }
+}
+
+void Client::up() {
+  if (connection_) return;
+  settings_.set_down(false);
+  connect();
+}
+
+std::optional<std::string> Client::down() {
+  std::optional<std::string> warning;
+  try {
+    settings_.set_down(true);
+  } catch (const UserError& error) {
+    // A full disk must not keep anyone from getting their network back.
+    warning = fmt::format("Spindrift will come up again at the next start: {}.", error.what());
+  }
+  disconnect();
+  if (owns_machine_) unhook();
+  enforce();
+  log_info("down");
+  return warning;
+}
+
+void Client::reconnect() {
+  if (!connection_) return;
+  disconnect();
+  connect();
+}
+
+std::size_t Client::new_identity(Instant now) {
+  Tunnel& tunnel = connection().tunnel();
+  if (now < next_identity_) {
+    throw UserError{
+        fmt::format("each new identity shows this client to more relays, so wait {} s for the next",
+                    std::chrono::ceil<std::chrono::seconds>(next_identity_ - now).count())};
+  }
+  next_identity_ = now + kIdentityGap;
+  const std::size_t ended = tunnel.new_identity(now);
+  if (hook_) hook_->flush_caches();
+  return ended;
+}
+
+Instant Client::poll(Instant now) {
+  if (!connection_) return kNever;
+  const Instant next = connection_->poll(now);
+  remember_exit_key();
+  return next;
+}
+
+void Client::remember_exit_key() {
+  const ExitChoice& found = connection_->tunnel().main().outlet().choice();
+  if (found.key && !settings_.preferences().exit.key) settings_.pin_exit(found);
+}
+
+void Client::begin_stop(Instant now) {
+  if (connection_) connection_->leave(now);
+}
+
+void Client::stop() {
+  disconnect();
+  if (hook_) unhook();
+  enforce_shield(settings_.stored().down);
+}
+
+Connection& Client::connection() const {
+  if (!connection_) throw UserError{"Spindrift is down; start it with `spindrift up`"};
+  return *connection_;
+}
+
+std::string_view Client::protection() const {
+  const Preferences& preferences = settings_.preferences();
+  if (shield_ && shield_->kill_switch_is_up()) {
+    const bool works =
+        connection_ && connection_->tunnel().main().outlet().state() == Outlet::State::kWorking;
+    return works && routes_everything(preferences) ? "exit" : "blocked";
+  }
+  if (!connection_) return "off";
+  return preferences.exit.is_off() ? "anon_only" : "proxy";
+}
+
+nlohmann::json Client::dns_report() const {
+  const DnsServer* server = connection_->dns();
+  nlohmann::json upstream = nlohmann::json::array();
+  if (server != nullptr && !connection_->hides_names()) {
+    for (const Endpoint& each : server->upstream()) upstream.push_back(each.to_string());
+  }
+  return {{"method", hook_ ? hook_->method_name() : "none"},
+          {"listen", server != nullptr ? nlohmann::json(server->endpoint().to_string()) : nlohmann::json()},
+          {"upstream", upstream},
+          {"through_exit", connection_->hides_names()},
+          {"detail", hook_ ? hook_->problem() : ""}};
+}
+
+std::vector<std::string> Client::warnings() const {
+  std::vector<std::string> warnings = settings_.warnings();
+  const auto add = [&](const std::vector<std::string>& more) {
+    warnings.insert(warnings.end(), more.begin(), more.end());
+  };
+  add({shield_ ? shield_->problem() : "", hook_ ? hook_->problem() : unhook_failure_});
+  const Preferences& preferences = settings_.preferences();
+  if (connection_) {
+    add(connection_->warnings());
+    add(exit_warnings(connection_->tunnel().main().outlet(),
+                      owns_machine_ && routes_everything(preferences)));
+  }
+  if (preferences.lockdown && (!connection_ || !routes_everything(preferences)))
+    add({"Lockdown is on, so ordinary traffic stays blocked. Lift it with `spindrift set lockdown false`."});
+  std::erase(warnings, "");
+  return warnings;
+}
+
+nlohmann::json Client::status() const {
+  nlohmann::json status{{"state", "off"},
+                        {"detail", "Spindrift is down; start it with `spindrift up`."},
+                        {"network", network_name_},
+                        {"warnings", warnings()}};
+  const Outlet* outlet = connection_ ? &connection_->tunnel().main().outlet() : nullptr;
+  if (connection_) {
+    const Tunnel& tunnel = connection_->tunnel();
+    const Interface* interface = connection_->interface();
+    status = status_report(
+        tunnel, {monotonic_now(), wall_now(), interface != nullptr ? interface->name() : "", warnings()});
+    status["dns"] = dns_report();
+    const ProxyServer* proxy = connection_->proxy();
+    status["proxy"] = proxy != nullptr ? nlohmann::json(proxy->endpoint().to_string()) : nlohmann::json();
+    if (const RelayHost* host = connection_->relay().host()) {
+      status["own_relay"] = {{"relay", to_string(host->node().id())},
+                             {"state", host->state()},
+                             {"detail", host->problem()},
+                             {"sends_as_relay", tunnel.overlay().layers().uplink().sends_as_relay()}};
+    }
+  }
+  status["protection"] = protection();
+  status["kill_switch"] = shield_ && shield_->kill_switch_is_up();
+  status["lockdown"] = settings_.preferences().lockdown;
+  status["exit"] = exit_report(settings_.preferences().exit, outlet);
+  return status;
+}
+
+bool block_if_wanted(const std::filesystem::path& config_file) {
+  ShieldPlan plan;
+  try {
+    const ClientConfig config = read_client_config(load_yaml(config_file));
+    const StoredSettings stored = StoredSettings::load(stored_settings_file(config.common));
+    if (config.interface) plan = block_for(config.preferences_with(stored.preferences), stored.down);
+  } catch (const UserError& error) {
+    std::error_code ignored;
+    // A machine that has never joined a network has nothing to hide.
+    if (!std::filesystem::exists(config_file, ignored)) return false;
+    apply_shield({.kill_switch = true});
+    throw UserError{
+        fmt::format("{}. The settings cannot be read and might call for a block, so all traffic is blocked; "
+                    "mend them and start "
+                    "spindriftd, or run `spindrift cleanup`",
+                    error.what())};
+  }
+  if (plan.blocks()) apply_shield(plan);
+  return plan.blocks();
+}
+
+}  // namespace spindrift

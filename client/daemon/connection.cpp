@@ -1,0 +1,204 @@
+#include "client/daemon/connection.hpp"
+
+#include <fmt/core.h>
+
+#include "client/daemon/anon_answer.hpp"
+#include "client/daemon/exit_reports.hpp"
+#include "client/daemon/reports.hpp"
+#include "core/base/user_error.hpp"
+#include "core/runtime/clock.hpp"
+#include "core/runtime/daemon/key_file.hpp"
+#include "core/runtime/daemon/network_state.hpp"
+#include "core/runtime/log.hpp"
+#include "core/runtime/sockets.hpp"
+
+namespace spindrift {
+namespace {
+
+// Short, since someone is waiting for their desktop to shut down.
+constexpr Duration kRelayGrace = 5s;
+constexpr Duration kSaveRetry = 10s;
+
+}  // namespace
+
+Connection::Connection(EventLoop& loop, const ClientConfig& config, const Preferences& preferences,
+                       const NetworkHistory& network)
+    : loop_{loop},
+      config_{config},
+      plan_{network.current(), config.interface ? local_routes(0) : std::vector<IpPrefix>{}},
+      interface_{make_interface()},
+      saved_{config.common.state_dir, network.current()},
+      socket_{loop,
+              {},
+              [this](const Endpoint& from, MutableBytes run, std::size_t size) { receive(from, run, size); }},
+      relay_{loop, random_, config.common.state_dir / "relay"},
+      tunnel_{random_, tunnel_options(preferences, network), socket_,
+              interface_ ? interface_->writer() : nullptr},
+      services_{loop, random_, config.common.state_dir / "services", tunnel_, interface_.get()},
+      enclosures_{loop, tunnel_},
+      routes_{loop, [this] { tunnel_.on_network_change(monotonic_now()); }} {
+  if (!interface_) return;
+  catcher_ = std::make_unique<CatcherSocket>(loop, listen_on_interface(interface_->name(), Protocol::kTcp),
+                                             tunnel_.main().catcher());
+  dns_ = std::make_unique<DnsServer>(
+      loop,
+      DnsServer::Options{config.dns_listen, config.dns_upstream, {plan_.ipv4_range(), overlay_ipv6_range()}},
+      [this](const std::string& name, std::function<void(AnonAnswer)> done) {
+        resolve(name, std::move(done));
+      });
+  log_info(fmt::format("{} is up, and .anon names are answered at {}", interface_->name(),
+                       dns_->endpoint().to_string()));
+}
+
+std::unique_ptr<Interface> Connection::make_interface() {
+  if (!config_.interface) return nullptr;
+  return std::make_unique<Interface>(loop_, *config_.interface, plan_, [this](MutableBytes packet) {
+    tunnel_.from_interface(monotonic_now(), packet);
+  });
+}
+
+Tunnel::Options Connection::tunnel_options(const Preferences& preferences, const NetworkHistory& network) {
+  return {network,
+          preferences.profile,
+          plan_,
+          saved_.load_relays(),
+          saved_.load_names(random_),
+          saved_.load_snapshot(),
+          load_or_create_key(config_.common.state_dir / "client.key", random_)};
+}
+
+void Connection::apply(const Preferences& preferences, bool hides_names) {
+  if (dns_ && std::exchange(hides_names_, hides_names) != hides_names) {
+    const DnsDiversion to_exit = [this](Bytes query, Persona::DnsDone reply) {
+      tunnel_.main().ask_exit_resolver(monotonic_now(), std::move(query), std::move(reply));
+    };
+    dns_->divert(hides_names ? to_exit : nullptr);
+  }
+  tunnel_.set_exit(monotonic_now(), preferences.exit);
+  listen_as_proxy(preferences.proxy);
+}
+
+void Connection::set_system_resolvers(const SystemResolvers& resolvers) {
+  if (dns_) dns_->set_system_resolvers(resolvers);
+}
+
+void Connection::listen_as_proxy(const std::optional<Endpoint>& endpoint) {
+  if (proxy_ && proxy_->endpoint() == endpoint) return;
+  proxy_.reset();
+  proxy_failure_.clear();
+  if (!endpoint) return;
+  try {
+    proxy_ = std::make_unique<ProxyServer>(
+        loop_, *endpoint,
+        [this](const std::string& isolation, const std::string& host, std::uint16_t port, ErrandDone done) {
+          tunnel_.dial(monotonic_now(), isolation, host, port, std::move(done));
+        });
+    log_info("the proxy listens at " + endpoint->to_string());
+  } catch (const UserError& error) {
+    // Only a running daemon can be given another port, so this must not keep it from starting.
+    proxy_failure_ = fmt::format(
+        "The proxy is not running, and whatever holds its port gets what programs send there: {}. Choose "
+        "another with "
+        "`spindrift set proxy PORT`.",
+        error.what());
+    log_warning(proxy_failure_);
+  }
+}
+
+void Connection::receive(const Endpoint& from, ByteView run, std::size_t size) {
+  const Instant now = monotonic_now();
+  for_each_datagram(run, size, [&](ByteView datagram) { tunnel_.from_socket(now, from, datagram); });
+}
+
+void Connection::resolve(const std::string& name, std::function<void(AnonAnswer)> done) {
+  tunnel_.main().resolve(monotonic_now(), name,
+                         [this, done = std::move(done)](Resolver::Outcome outcome, const Lease* lease) {
+                           // The pin is on disk before any program relies on it.
+                           if (lease != nullptr) save();
+                           done(dns_answer(plan_, outcome, lease, interface_->has_ipv6()));
+                         });
+}
+
+Instant Connection::poll(Instant now) {
+  Instant next = tunnel_.poll(now);
+  // Before the flush, so that no relay or pin is used before it is on disk: crashing must not draw new ones.
+  const std::uint64_t draws = tunnel_.overlay().layers().draws();
+  const std::size_t pins = tunnel_.trust().pins.size();
+  if (draws != layers_saved_ || pins != pins_saved_) save();
+  layers_saved_ = draws;
+  pins_saved_ = pins;
+  next = std::min(next, relay_.poll(now));
+  for (const Hosting::Hosted& hosted : tunnel_.hosting().services()) {
+    if (!interface_) break;
+    interface_->ensure_address(hosted.ipv6(), hosted.visitors(true));
+    if (const std::optional<IpAddress> ipv4 = hosted.ipv4())
+      interface_->ensure_address(*ipv4, hosted.visitors(false));
+  }
+  socket_.flush();
+  relay_.flush();
+  save_changes(now);
+  report(now);
+  return next;
+}
+
+void Connection::save_changes(Instant now) {
+  save_updates(now);
+  const NetworkView& view = tunnel_.overlay().view();
+  if (view_saved_ == view.relays()) return;
+  view_saved_ = view.relays();
+  saved_.save_snapshot(view.snapshot());
+}
+
+void Connection::save_updates(Instant now) {
+  const NetworkHistory& history = tunnel_.overlay().view().history();
+  if (history.current().serial == serial_saved_ || now < next_update_save_) return;
+  try {
+    save_network_updates(config_.common, history);
+    serial_saved_ = history.current().serial;
+    update_failure_.clear();
+    log_info(fmt::format("the network is now at update {}", serial_saved_));
+  } catch (const UserError& error) {
+    if (std::exchange(update_failure_, error.what()).empty()) log_error(update_failure_);
+    next_update_save_ = now + kSaveRetry;
+  }
+}
+
+void Connection::save() { saved_.save(tunnel_.overlay().layers().pinned(), tunnel_.trust().pins); }
+
+void Connection::leave(Instant now) {
+  // While the relay still carries this client's cells.
+  tunnel_.close(now);
+  relay_.leave(now, kRelayGrace);
+}
+
+void Connection::close(Instant now) {
+  tunnel_.close(now);
+  socket_.flush();
+  relay_.flush();
+  save();
+}
+
+void Connection::report(Instant now) {
+  if (now < next_report_) return;
+  const Overlay::Progress progress = tunnel_.overlay().progress(now);
+  const Outlet::State exit = tunnel_.main().outlet().state();
+  if (progress != reported_) log_info(describe(progress));
+  if (exit != exit_reported_) log_info(describe(exit));
+  next_report_ = now + (progress != reported_ || exit != exit_reported_ ? 5s : 1s);
+  reported_ = progress;
+  exit_reported_ = exit;
+}
+
+std::vector<std::string> Connection::warnings() const {
+  std::vector<std::string> warnings{saved_.failure(), update_failure_, proxy_failure_};
+  std::erase(warnings, "");
+  std::ranges::move(services_.warnings(), std::back_inserter(warnings));
+  if (const std::optional<IpPrefix> route = interface_ ? interface_->clashing_route() : std::nullopt) {
+    warnings.push_back(
+        fmt::format("The route to {} overlaps the .anon range; restart spindriftd to move to a free one.",
+                    route->to_string()));
+  }
+  return warnings;
+}
+
+}  // namespace spindrift

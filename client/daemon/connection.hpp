@@ -1,0 +1,87 @@
+#pragma once
+
+#include "client/daemon/config.hpp"
+#include "client/daemon/desktop_relay.hpp"
+#include "client/daemon/enclosures.hpp"
+#include "client/daemon/saved_state.hpp"
+#include "client/daemon/services.hpp"
+#include "client/proxy/catcher_socket.hpp"
+#include "client/proxy/proxy_server.hpp"
+#include "core/crypto/chacha_random.hpp"
+#include "core/runtime/network_config.hpp"
+#include "core/runtime/udp_socket.hpp"
+#include "dns/server.hpp"
+
+namespace spindrift {
+
+// All that the daemon has while it is up: the tunnel, and the sockets and the interface around it.
+class Connection {
+ public:
+  // Throws UserError.
+  Connection(EventLoop& loop, const ClientConfig& config, const Preferences& preferences,
+             const NetworkHistory& network);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  // All but the profile. With `hides_names`, no ordinary name goes to the machine's own resolvers.
+  void apply(const Preferences& preferences, bool hides_names);
+  void set_system_resolvers(const SystemResolvers& resolvers);
+  Instant poll(Instant now);
+  // Tells the peers, and begins the relay's graceful exit.
+  void leave(Instant now);
+  // The last call before it is destroyed.
+  void close(Instant now);
+  void save();
+
+  [[nodiscard]] Tunnel& tunnel() { return tunnel_; }
+  [[nodiscard]] Services& services() { return services_; }
+  [[nodiscard]] DesktopRelay& relay() { return relay_; }
+  [[nodiscard]] Enclosures& enclosures() { return enclosures_; }
+  [[nodiscard]] const SavedState& saved() const { return saved_; }
+  // Each is null if there is none.
+  [[nodiscard]] const Interface* interface() const { return interface_.get(); }
+  [[nodiscard]] const DnsServer* dns() const { return dns_.get(); }
+  [[nodiscard]] const ProxyServer* proxy() const { return proxy_.get(); }
+  [[nodiscard]] bool hides_names() const { return hides_names_; }
+
+  [[nodiscard]] std::vector<std::string> warnings() const;
+
+ private:
+  std::unique_ptr<Interface> make_interface();
+  Tunnel::Options tunnel_options(const Preferences& preferences, const NetworkHistory& network);
+  void receive(const Endpoint& from, ByteView run, std::size_t size);
+  void resolve(const std::string& name, std::function<void(AnonAnswer)> done);
+  void listen_as_proxy(const std::optional<Endpoint>& endpoint);
+  void save_changes(Instant now);
+  void save_updates(Instant now);
+  void report(Instant now);
+
+  EventLoop& loop_;
+  ClientConfig config_;
+  ChaChaRandom random_;
+  AddressPlan plan_;
+  std::unique_ptr<Interface> interface_;
+  SavedState saved_;
+  UdpSocket socket_;
+  DesktopRelay relay_;
+  Tunnel tunnel_;
+  Services services_;
+  Enclosures enclosures_;
+  std::unique_ptr<CatcherSocket> catcher_;
+  std::unique_ptr<DnsServer> dns_;
+  std::unique_ptr<ProxyServer> proxy_;
+  RouteWatch routes_;
+  bool hides_names_ = false;
+  std::string proxy_failure_;
+  std::uint64_t layers_saved_ = 0;
+  std::size_t pins_saved_ = tunnel_.trust().pins.size();
+  RelayTable::Ptr view_saved_ = tunnel_.overlay().view().relays();
+  std::uint32_t serial_saved_ = tunnel_.overlay().network().serial;
+  Instant next_update_save_ = kLongAgo;
+  std::string update_failure_;
+  std::optional<Overlay::Progress> reported_;
+  Outlet::State exit_reported_ = Outlet::State::kOff;
+  Instant next_report_ = kLongAgo;
+};
+
+}  // namespace spindrift
