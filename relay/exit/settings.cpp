@@ -22,7 +22,7 @@ std::string read_exit_name(const YamlNode& node) {
   std::string name = to_lower(node.text());
   if (ExitPolicy::is_name(name)) return name;
   node.refuse(fmt::format(
-      "an exit's name has up to {} letters, digits and inner hyphens, and is not `auto`, `off` or 12 hex "
+      "an exit's name has up to {} of a-z, digits and inner hyphens, and is not `auto`, `off` or 12 hex "
       "digits; write one such as berlin-1",
       ExitPolicy::kLongestName));
 }

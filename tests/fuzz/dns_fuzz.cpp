@@ -4,6 +4,7 @@
 #include "dns/hook/resolv_conf.hpp"
 #include "dns/hook/routing_domains.hpp"
 #include "dns/policy.hpp"
+#include "relay/exit/dns_screen.hpp"
 #include "tests/fuzz/support.hpp"
 #include "tests/unit/dns/queries.hpp"
 
@@ -55,6 +56,8 @@ void fuzz(ByteView input) {
   if (decision.action == DnsDecision::Action::kResolveAnon) REQUIRE("." + decision.name == name);
 
   if (const std::optional<Bytes> relayed = relay_dns_reply(*query, in.rest())) {
+    if (const auto found = DnsFindings::of(*relayed))
+      REQUIRE(found->answers.size() <= found->mentioned.size());
     const Bytes datagram = fit_dns_datagram(*query, *relayed);
     REQUIRE(datagram.size() <= (query->edns ? kDnsUdpSize : 512U) && Reader{datagram}.u16() == query->id);
   }

@@ -80,6 +80,14 @@ bool check_descriptor(ByteView bytes) {
   REQUIRE(parsed->onion.ends_at() > parsed->onion.switch_at);
   const auto again = Descriptor::sign(kSigner, parsed->addresses, parsed->onion, parsed->published);
   REQUIRE(again && again->addresses == parsed->addresses && again->published == parsed->published);
+  if (const auto& policy = parsed->exit) {
+    const auto copy = Descriptor::sign(kSigner, parsed->addresses, parsed->onion, parsed->published, *policy);
+    REQUIRE(copy && *copy->exit == *policy && ExitPolicy::is_name(policy->name));
+    REQUIRE(!policy->allows(IpAddress::v4(0x7f000001)) && !policy->allows(Protocol::kTcp, 0));
+    for (const ExitPolicy::PortRange& range : policy->ports)
+      REQUIRE(policy->allows(Protocol::kTcp, range.last) == policy->tcp);
+    for (const ExitPolicy::Rule& rule : policy->rules) REQUIRE(rule.prefix.contains(rule.prefix.address));
+  }
   return true;
 }
 
@@ -285,6 +293,8 @@ std::vector<Bytes> seeds() {
   const VerifyKey& key = kSigner.signing.public_key();
   const Claim claim = Claim::sign(kSigner, "www.example.anon");
   add(kDescriptor, unsigned_part(descriptor()->encoded));
+  const ExitPolicy exit{.name = "x", .rules = {{{kAddress.address, 24}, true}, {{IpAddress{}, 0}, false}}};
+  add(kDescriptor, unsigned_part(Descriptor::sign(kSigner, {kAddress}, {}, kNow, exit)->encoded));
   add(kClaim, unsigned_part(claim.encoded));
   add(kDocument, time_document({}, kNow).sign(kSigner.signing).encode());
   add(kList, kFirstList.encode());
