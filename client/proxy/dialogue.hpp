@@ -10,7 +10,8 @@ struct ProxyRequest {
   std::string isolation;
   std::string host;
   std::uint16_t port = 0;
-  Bytes first_bytes{};  // For the destination.
+  Bytes first_bytes{};           // For the destination.
+  bool is_one_exchange = false;  // Of plain HTTP, and not a tunnel.
   std::uint64_t most_later_bytes = UINT64_MAX;
 };
 

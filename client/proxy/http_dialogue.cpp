@@ -3,6 +3,7 @@
 
 #include "client/proxy/dialogue.hpp"
 #include "client/proxy/http_head.hpp"
+#include "client/proxy/http_response.hpp"
 #include "core/base/text.hpp"
 
 namespace spindrift {
@@ -12,14 +13,6 @@ constexpr std::string_view kHttpScheme = "http://";
 constexpr std::string_view kBadRequest = "400 Bad Request";
 constexpr std::string_view kBadGateway = "502 Bad Gateway";
 constexpr std::string_view kUnavailable = "503 Service Unavailable";
-
-Bytes http_failure(std::string_view status, std::string_view cause) {
-  const std::string_view challenge =
-      status.starts_with("407") ? "Proxy-Authenticate: Basic realm=\"proxy\"\r\n" : "";
-  return to_bytes(bytes_of(fmt::format(
-      "HTTP/1.1 {}\r\n{}Content-Type: text/plain\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{}\n",
-      status, challenge, cause.size() + 1, cause)));
-}
 
 Dialogue::Turn http_refusal(std::string_view status, std::string_view cause) {
   return {.reply = http_failure(status, cause), .refused = true};
@@ -83,6 +76,7 @@ Dialogue::Turn read_plain_request(const HttpHead& head, ByteView after) {
       path, head.version, authority, head.end_to_end_fields())));
   const ByteView body = after.first(std::min<std::uint64_t>(after.size(), *length));
   append(request->first_bytes, body);
+  request->is_one_exchange = true;
   request->most_later_bytes = *length - body.size();
   return {.request = std::move(request)};
 }
@@ -99,7 +93,7 @@ class HttpDialogue final : public Dialogue {
       return http_refusal("431 Request Header Fields Too Large", "The request's head is over 32 KiB.");
     if (!end) return {};
     const Bytes heard = std::move(heard_);
-    const std::optional<HttpHead> head = HttpHead::parse(text_of(heard).substr(0, *end));
+    const std::optional<HttpHead> head = HttpHead::parse_request(text_of(heard).substr(0, *end));
     if (!head) return not_understood();
     std::optional<std::string> isolation = http_isolation(*head);
     if (!isolation)

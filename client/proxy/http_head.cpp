@@ -36,6 +36,15 @@ bool has_controls(std::string_view text) {
   return std::ranges::any_of(text, [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; });
 }
 
+bool is_http_version(std::string_view text) { return text == "HTTP/1.1" || text == "HTTP/1.0"; }
+
+std::optional<HttpHead::Field> parse_field(std::string_view line) {
+  if (has_controls(line) || line.find(':') == std::string_view::npos) return std::nullopt;
+  const std::string_view name = take_until(line, ':');
+  if (!is_http_token(name)) return std::nullopt;
+  return HttpHead::Field{name, without_blanks(line)};
+}
+
 }  // namespace
 
 std::optional<std::size_t> HttpHead::end_in(std::string_view text, std::size_t searched) {
@@ -46,20 +55,33 @@ std::optional<std::size_t> HttpHead::end_in(std::string_view text, std::size_t s
   return std::nullopt;
 }
 
-std::optional<HttpHead> HttpHead::parse(std::string_view text) {
-  std::string_view line = take_line(text);
-  if (has_controls(line) || line.find('\t') != std::string_view::npos) return std::nullopt;
+std::optional<HttpHead> HttpHead::parse_request(std::string_view text) {
   HttpHead head;
+  std::string_view line = head.first_line = take_line(text);
+  if (has_controls(line) || line.find('\t') != std::string_view::npos) return std::nullopt;
   head.method = take_until(line, ' ');
   head.target = take_until(line, ' ');
   head.version = line;
-  if (!is_http_token(head.method) || (head.version != "HTTP/1.1" && head.version != "HTTP/1.0"))
+  if (!is_http_token(head.method) || !is_http_version(head.version)) return std::nullopt;
+  for (line = take_line(text); !line.empty(); line = take_line(text)) {
+    const std::optional<Field> field = parse_field(line);
+    if (!field || head.fields.size() == kMostFields) return std::nullopt;
+    head.fields.push_back(*field);
+  }
+  return head;
+}
+
+std::optional<HttpHead> HttpHead::parse_response(std::string_view text) {
+  HttpHead head;
+  std::string_view line = head.first_line = take_line(text);
+  head.version = take_until(line, ' ');
+  const std::string_view code = take_until(line, ' ');
+  head.status = static_cast<unsigned>(parse_number(code, 999).value_or(0));
+  if (has_controls(line) || !is_http_version(head.version) || code.size() != 3 || head.status < 100)
     return std::nullopt;
   for (line = take_line(text); !line.empty(); line = take_line(text)) {
-    if (has_controls(line) || line.find(':') == std::string_view::npos) return std::nullopt;
-    const std::string_view name = take_until(line, ':');
-    if (!is_http_token(name) || head.fields.size() == kMostFields) return std::nullopt;
-    head.fields.push_back({name, without_blanks(line)});
+    if (head.fields.size() == kMostFields) return std::nullopt;
+    if (const std::optional<Field> field = parse_field(line)) head.fields.push_back(*field);
   }
   return head;
 }
@@ -77,7 +99,9 @@ std::string HttpHead::end_to_end_fields() const {
   for (std::string_view list : values_of("connection")) {
     while (!list.empty()) dropped.insert(to_lower(without_blanks(take_until(list, ','))));
   }
-  dropped.erase("content-length");  // Or the body would be read as a second request.
+  // The body is passed on as it is, so its framing stays.
+  dropped.erase("content-length");
+  dropped.erase("transfer-encoding");
   std::string lines;
   for (const Field& field : fields) {
     const std::string name = to_lower(field.name);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "client/proxy/dialogue.hpp"
+#include "client/proxy/http_response.hpp"
 #include "core/base/user_error.hpp"
 #include "core/runtime/daemon/splice.hpp"
 #include "core/runtime/sockets.hpp"
@@ -18,9 +19,7 @@ FileDescriptor proxy_listener(const Endpoint& endpoint) {
   try {
     return listen_at(endpoint);
   } catch (const UserError& error) {
-    throw UserError{
-        fmt::format("the proxy cannot listen on {}: {}; give `proxy` another port, or set it to false",
-                    endpoint.to_string(), error.what())};
+    throw UserError{fmt::format("cannot listen on {}: {}", endpoint.to_string(), error.what())};
   }
 }
 
@@ -58,6 +57,7 @@ class ProxyServer::Connection : public std::enable_shared_from_this<Connection> 
     stage_ = Stage::kDialling;
     watch_->want(false, false);
     timeout_.start(kLongestDial);
+    is_one_exchange_ = request.is_one_exchange;
     options_ = {std::move(request.first_bytes), request.most_later_bytes};
     server_.dial_(request.isolation, request.host, request.port,
                   [self = weak_from_this()](const ErrandAnswer& answer, std::unique_ptr<Conduit> conduit) {
@@ -69,6 +69,7 @@ class ProxyServer::Connection : public std::enable_shared_from_this<Connection> 
     if (stage_ != Stage::kDialling) return;
     transmit(socket_, std::exchange(dialogue_, nullptr)->conclude(status));
     if (!conduit) return leave();
+    if (is_one_exchange_) conduit = with_one_response(std::move(conduit));
     stage_ = Stage::kSpliced;
     watch_.reset();
     timeout_.stop();
@@ -97,6 +98,7 @@ class ProxyServer::Connection : public std::enable_shared_from_this<Connection> 
   std::optional<FdWatch> watch_;
   Timer timeout_;
   std::unique_ptr<Dialogue> dialogue_;
+  bool is_one_exchange_ = false;
   Splice::Options options_;
   std::optional<Splice> splice_;
 };

@@ -38,6 +38,8 @@ class Conduit {
 using ErrandDone = std::function<void(ErrandAnswer, std::unique_ptr<Conduit>)>;
 using ErrandHandler = std::function<void(const Errand&, std::unique_ptr<Conduit>)>;
 
+class Passages;
+
 // The errands of one session, which must outlive it. When the session ends or starts afresh, or this object
 // is destroyed, they are all cut; but on a fresh start, those that have no answer yet are asked again.
 class Conduits {
@@ -62,9 +64,7 @@ class Conduits {
   [[nodiscard]] std::size_t size() const;
 
  private:
-  class Impl;
-  class End;
-  std::shared_ptr<Impl> impl_;
+  std::shared_ptr<Passages> passages_;
 };
 
 }  // namespace spindrift
