@@ -19,7 +19,9 @@ def delay_range(text: str) -> tuple[float, float]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev lab", epilog="Also: ./dev lab exec DIR HOST COMMAND...")
     commands = parser.add_subparsers(dest="command", required=True)
-    up = commands.add_parser("up", help="start a lab, and return when alice can reach bob")
+    up = commands.add_parser(
+        "up", help="start a lab, and return when alice can reach bob and lists the exits"
+    )
     down = commands.add_parser("down", help="remove the lab's processes and namespaces")
     kill = commands.add_parser("kill", help="SIGKILL a host's daemon")
     start = commands.add_parser("start", help="start a host's daemon from its config")
@@ -28,7 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     for command in (kill, start):
         command.add_argument("host", metavar="HOST")
     up.add_argument("--relays", metavar="N", type=int, default=Options.relays)
-    up.add_argument("--exits", metavar="N", type=int, default=0)
+    up.add_argument("--exits", metavar="N", type=int, default=1)
     up.add_argument("--profile", choices=PROFILES, default=Options.profile)
     up.add_argument(
         "--delay", metavar="MIN-MAX", type=delay_range, help="one-way milliseconds between two hosts"

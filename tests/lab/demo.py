@@ -1,4 +1,4 @@
-"""`./dev demo`: one page, fetched through a private network."""
+"""`./dev demo`: a hidden page and an ordinary one, fetched through a private network."""
 
 import tempfile
 from pathlib import Path
@@ -8,18 +8,25 @@ from lab.servers import serve_page
 from lab.system import command_line
 
 PAGE = b"Hello from bob. Neither of us knows where the other is.\n"
+WEB_PAGE = b"Hello from the ordinary web. I see only the exit's address.\n"
+COMMANDS = (
+    ["curl", "-fsS", f"http://{SERVICE}"],
+    ["spindrift", "paths"],
+    ["spindrift", "exit", "set", "exit1"],
+    ["curl", "-fsS", "http://web.example"],
+)
 
 
 def main() -> None:
-    print(
-        f"Starting a directory, {Options.relays} relays, alice and bob in network namespaces...", flush=True
-    )
+    hosts = f"a directory, {Options.relays} relays, an exit, alice and bob"
+    print(f"Starting {hosts} in network namespaces...", flush=True)
     with (
         tempfile.TemporaryDirectory(prefix="spindrift-demo-") as folder,
-        Lab.up(Path(folder)) as lab,
+        Lab.up(Path(folder), Options(exits=1)) as lab,
         serve_page(lab["bob"], PAGE),
+        serve_page(lab["web"], WEB_PAGE),
     ):
-        for command in (["curl", "-fsS", f"http://{SERVICE}"], ["spindrift", "paths"]):
+        for command in COMMANDS:
             print(f"\nalice$ {' '.join(command)}\n{lab['alice'].run(*command)}", end="", flush=True)
     print("\nThe lab is removed. To keep one and explore it: ./dev lab up /tmp/lab")
 

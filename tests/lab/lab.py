@@ -32,7 +32,7 @@ class Lab:
 
     @staticmethod
     def up(folder: Path, options: Options | None = None) -> "Lab":
-        """Returns when alice can reach bob. After a failure only the folder remains."""
+        """Returns when alice can reach bob and lists the exits. After a failure only the folder remains."""
         lab, options = Lab(folder), options or Options()
         if os.geteuid() != 0:
             raise LabError("the lab makes network namespaces, so it must run as root")
@@ -189,8 +189,7 @@ class Lab:
 
     def _configure(self, host: Host) -> None:
         options, web = self.options, self["web"]
-        resolver = configs.CLIENT_RESOLVER if host.role == "client" and options.daemons else web.address
-        configs.write_entrance(host, resolver, Path(self._state.read()["programs"]))
+        configs.write_entrance(host, web.address, Path(self._state.read()["programs"]))
         configs.write_config(host, options, web)
 
     def start_daemons(self) -> None:
@@ -199,6 +198,9 @@ class Lab:
         self["bob"].start()
         self["alice"].start()
         self.wait_for_service()
+        if exits := self.exits:
+            alice = self["alice"]
+            wait_until("alice to list the exits", lambda: len(alice.ask("exit_list")["exits"]) == len(exits))
 
     def found_network(self, *authorities: Host) -> None:
         """Writes the network file, and starts its authorities."""

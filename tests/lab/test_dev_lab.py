@@ -114,7 +114,15 @@ def test_a_failed_up_shows_the_log_and_leaves_nothing(folder, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "option", [("--relays", 0), ("--delay", "40-5"), ("--delay", "slow"), ("--loss", 101), ("--nat", "carol")]
+    "option",
+    [
+        ("--relays", 0),
+        ("--exits", -1),
+        ("--delay", "40-5"),
+        ("--delay", "slow"),
+        ("--loss", 101),
+        ("--nat", "carol"),
+    ],
 )
 def test_a_bad_option_is_named(folder, option):
     done = dev_lab("up", folder, *option)
