@@ -113,13 +113,6 @@ std::string take_over(const FileDescriptor& device) {
   return request.ifr_name;
 }
 
-// Another holder of the descriptor can clear O_NONBLOCK, but not this flag, which needs Linux 6.4.
-ssize_t read_at_once(const FileDescriptor& device, std::span<const iovec> parts) {
-  const int count = static_cast<int>(parts.size());
-  const ssize_t size = preadv2(device.get(), parts.data(), count, -1, RWF_NOWAIT);
-  return size < 0 && errno == EOPNOTSUPP ? readv(device.get(), parts.data(), count) : size;
-}
-
 }  // namespace
 
 FileDescriptor TunDevice::open(const std::string& name) {
@@ -165,8 +158,7 @@ void TunDevice::read_some() {
   const std::array<iovec, 2> parts{{{&header, sizeof header}, {buffer_.data(), buffer_.size()}}};
   std::size_t bytes = 0;
   for (int i = 0; i < kPacketsPerTurn && bytes < kBytesPerTurn && reading_; ++i) {
-    const ssize_t got =
-        index_ == 0 ? read_at_once(device_, parts) : readv(device_.get(), parts.data(), parts.size());
+    const ssize_t got = readv(device_.get(), parts.data(), parts.size());
     if (got < 0 && errno == EBADFD) return vanish();
     if (got <= static_cast<ssize_t>(sizeof header)) break;
     const std::size_t size = std::min(static_cast<std::size_t>(got) - sizeof header, buffer_.size());

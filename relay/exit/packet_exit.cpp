@@ -13,6 +13,7 @@ constexpr unsigned kProbesToLose = 4;
 constexpr ByteArray<8> kProbeDatagram{0, 9, 0, 9, 0, 8, 0, 0};  // To and from the discard port.
 constexpr std::size_t kTtlOffset = 8;
 constexpr std::size_t kIpv4DestinationOffset = 16;
+constexpr std::size_t kIpv6DestinationOffset = 24;
 
 }  // namespace
 
@@ -58,6 +59,9 @@ void PacketExit::set_policy(ExitPolicy policy) {
 }
 
 void PacketExit::from_interface(ByteView packet) {
+  // The kernel announces its multicast groups when forwarding is turned on.
+  if (packet.size() >= ip_header_size(true) && packet[0] >> 4U == 6 && packet[kIpv6DestinationOffset] == 0xff)
+    return;
   const bool ipv4 = packet.size() >= ip_header_size(false) && packet[0] >> 4U == 4;
   const auto number =
       ipv4 ? nat_.ranges().number_at(IpAddress::v4(Reader{packet.subspan(kIpv4DestinationOffset)}.u32()))

@@ -25,12 +25,13 @@ class Flows : public testing::Test {
     return icmp(3, 3, 0, ip(host(false, asker), host(false, refuser), 17, datagram));
   }
   static unsigned clamped(const Flow* flow, unsigned flags, unsigned window, std::size_t most) {
-    const Bytes segment = tcp(80, 5, flags, {}, {1, 2, 3}, window);
-    Bytes packet;
-    build_ip(parse_segment(false, Protocol::kTcp, segment).value(), host(false, 2), host(false, 1), packet);
-    clamp_window(*flow, packet, most);
-    EXPECT_TRUE(checksums_hold(packet));
-    return Reader{ByteView{packet}.subspan(34)}.u16();
+    Bytes segment = tcp(80, 5, flags, {}, {1, 2, 3}, window);
+    clamp_window(segment, flow->peer_window_scale, most);
+    return parse_tcp_header(segment).value().window;
+  }
+  void connect(unsigned from, unsigned to) {
+    out(6, tcp(from, to, kTcpSyn));
+    in(6, tcp(to, from, kSynAck));
   }
 
   FlowTable table;
@@ -114,8 +115,9 @@ TEST_F(Flows, UnreachableBelongsToItsUdpFlowAndClosesTheAskersPort) {
   EXPECT_TRUE(in(17, udp(53, 5)));
 }
 
-TEST_F(Flows, OnlyTcpOutlastsIdleness) {
-  out(6, tcp(5, 80, kTcpSyn));
+TEST_F(Flows, OnlyAnsweredTcpOutlastsIdleness) {
+  connect(5, 80);
+  out(6, tcp(6, 80, kTcpSyn));
   const std::uint64_t id = out(17, udp(5, 53))->id;
   now += 299s;
   EXPECT_TRUE(in(17, udp(53, 5)));
@@ -124,6 +126,7 @@ TEST_F(Flows, OnlyTcpOutlastsIdleness) {
   EXPECT_GT(out(17, udp(5, 53))->id, id);
   now += 1000h;
   EXPECT_TRUE(in(6, tcp(80, 5, kTcpAck)));
+  EXPECT_FALSE(in(6, tcp(80, 6, kSynAck)));
 }
 
 TEST_F(Flows, TwoLocalAddressesCannotSharePorts) {
@@ -133,8 +136,8 @@ TEST_F(Flows, TwoLocalAddressesCannotSharePorts) {
   EXPECT_EQ(out(6, tcp(5, 80, kTcpSyn), 9)->local, host(false, 9));
 }
 
-TEST_F(Flows, EvictsClosedThenExpiredThenOldest) {
-  for (unsigned port = 1; port < kCapacity; ++port) out(6, tcp(port, 80, kTcpSyn));
+TEST_F(Flows, EvictsExpiredThenClosedThenOldest) {
+  for (unsigned port = 1; port < kCapacity; ++port) connect(port, 80);
   now += 1s;
   out(17, udp(5, 53));
   now += 6min;
@@ -142,13 +145,34 @@ TEST_F(Flows, EvictsClosedThenExpiredThenOldest) {
   out(6, tcp(100, 80, kTcpFin));
   in(6, tcp(80, 100, kTcpFin));
   out(6, tcp(1, 81, kTcpSyn));
-  EXPECT_FALSE(in(6, tcp(80, 100, kTcpAck)));
   out(6, tcp(2, 81, kTcpSyn));
+  EXPECT_FALSE(in(6, tcp(80, 100, kTcpAck)));
   EXPECT_TRUE(in(6, tcp(80, 2, kTcpAck)));
   out(6, tcp(3, 81, kTcpSyn));
   EXPECT_FALSE(in(6, tcp(80, 3, kTcpAck)));
   EXPECT_TRUE(in(6, tcp(80, 1, kTcpAck)));
   EXPECT_EQ(table.size(), kCapacity);
+}
+
+TEST_F(Flows, AScanEvictsNoIdleConnection) {
+  connect(5, 22);
+  for (unsigned port = 1; port < 2 * kCapacity; ++port) {
+    now += 1ms;
+    out(6, tcp(6, port, kTcpSyn));
+    out(17, udp(6, port));
+  }
+  EXPECT_EQ(table.size(), kCapacity);
+  EXPECT_TRUE(in(6, tcp(22, 5, kTcpAck)));
+}
+
+TEST_F(Flows, AnUnreachableEndsOnlyAConnectionThatIsNotYetAnswered) {
+  const auto refused = [&](unsigned port) {
+    return in(1, icmp(3, 1, 0, ip(host(false, 1), host(false, 2), 6, tcp(port, 80, kTcpSyn))));
+  };
+  connect(5, 80);
+  out(6, tcp(6, 80, kTcpSyn));
+  EXPECT_FALSE(refused(5) || refused(7));
+  EXPECT_TRUE(refused(6));
 }
 
 TEST_F(Flows, ClampUsesThePeersScale) {
@@ -169,7 +193,7 @@ TEST_F(Flows, ScaleNeedsBothOffersAndSurvivesAStraySyn) {
   EXPECT_EQ(in(6, tcp(5, 80, kTcpSyn))->peer_window_scale, 14);
   in(6, tcp(6, 80, kTcpSyn, scale(9)));
   EXPECT_EQ(out(6, tcp(80, 6, kSynAck))->peer_window_scale, 0);
-  EXPECT_FALSE(in(6, tcp(7, 80, kTcpAck))->peer_window_scale);
+  EXPECT_FALSE(in(6, tcp(7, 80, kTcpSyn))->peer_window_scale);
 }
 
 }  // namespace

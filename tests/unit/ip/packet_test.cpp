@@ -1,6 +1,9 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include "core/crypto/chacha_random.hpp"
+#include "core/ip/fragments.hpp"
+#include "core/ip/merger.hpp"
 #include "tests/unit/ip/packets.hpp"
 
 namespace spindrift::test {
@@ -101,7 +104,7 @@ TEST_P(Packets, EchoIdentifierIsTheAskersPort) {
 TEST_P(Packets, UnreachableIsRebuiltAroundTheReceiversAddresses) {
   const Bytes form =
       carried(icmp_number, icmp(unreachable, no_port, 0, ip(bob, alice, 17, udp(5, 6, {1, 2}))));
-  EXPECT_EQ(form, Writer{}.u8(ipv6 ? 0x17 : 0x13).u8(no_port).u16(6).u16(5).finish());
+  EXPECT_EQ(form, Writer{}.u8(ipv6 ? 0x17 : 0x13).u8(no_port).u8(1).u16(6).u16(5).finish());
   const Bytes out = received(form);
   EXPECT_EQ(parse_ip(out).value().segment.code, no_port);
   const IpPacket quoted = parse_ip(ByteView{out}.subspan(ip_header_size(ipv6) + 8)).value();
@@ -127,8 +130,8 @@ TEST_P(Packets, RefusesWhatItCannotCarry) {
       {6, tcp(5, 6, kTcpAck, {8, 10, 0, 0})},
       {icmp_number, {}},
       {icmp_number, icmp(13, 0, 1)},
-      {icmp_number, icmp(unreachable, no_port, 0, ip(bob, alice, 6, tcp(5, 6, kTcpSyn)))},
-      {icmp_number, icmp(unreachable, ipv6 ? 7 : 4, 0, ip(bob, alice, 17, udp(5, 6)))}};
+      {icmp_number, icmp(unreachable, no_port, 0, ip(visitor, alice, 6, tcp(5, 6, kTcpSyn)))},
+      {icmp_number, icmp(unreachable, ipv6 ? 7 : 5, 0, ip(bob, alice, 17, udp(5, 6)))}};
   for (const auto& [protocol, payload] : refused)
     EXPECT_FALSE(parse_ip(packet(protocol, payload))) << protocol;
 
@@ -171,18 +174,97 @@ TEST(Ipv4, RefusesFragments) {
   }
 }
 
-TEST(Carried, RefusesOtherVersionsAndFarAddresses) {
+TEST_P(Packets, FarAddressFollowsTheFirstByte) {
+  const Bytes datagram = udp(5, 6);
+  Segment segment = parse_segment(ipv6, Protocol::kUdp, datagram).value();
+  segment.far = bob;
+  const Bytes form = carry(segment);
+  EXPECT_EQ(form, Writer{}.u8(ipv6 ? 0x1d : 0x19).bytes(bob.octets()).u16(5).u16(6).u16(8).u16(0).finish());
+  EXPECT_EQ(parse_carried(form).value().far, bob);
+  EXPECT_FALSE(parse_carried(Writer{}.u8(0x1d).bytes(host(false, 2).bytes).bytes(datagram).view()));
+}
+
+TEST_P(Packets, MergerJoinsOnlyWhatFollowsOn) {
+  std::vector<std::size_t> sizes;
+  Merger merger{
+      [&](const IpPacket& merged) { sizes.push_back(parse_tcp_header(merged.segment.bytes)->data.size()); }};
+  const auto add = [&](unsigned port, std::uint32_t sequence, unsigned flags = kTcpAck) {
+    merger.add(parse_ip(packet(6, tcp(port, 6, flags, {}, Bytes(1000), 500, sequence))).value());
+  };
+  for (std::uint32_t i = 0; i < 18; ++i) add(5, (i - 3) * 1000);
+  add(5, 16'000);
+  add(7, 17'000);
+  add(7, 18'000, kTcpAck | kTcpFin);
+  add(7, 0);
+  merger.flush();
+  EXPECT_EQ(sizes, (std::vector<std::size_t>{16'000, 2000, 1000, 1000, 1000, 1000}));
+}
+
+class Fragments : public Packets {
+ protected:
+  Bytes fragment(unsigned id, std::size_t offset, std::size_t size, bool more) const {
+    const Bytes data = to_bytes(ByteView{datagram}.subspan(offset, size));
+    if (ipv6)
+      return packet(44, Writer{}.u8(17).u8(0).u16(offset + (more ? 1 : 0)).u32(id).bytes(data).finish());
+    Bytes bytes = packet(17, data);
+    SpanWriter{MutableBytes{bytes}.subspan(4)}.u16(id).u16(offset / 8 + (more ? 0x2000 : 0));
+    return bytes;
+  }
+
+  const Bytes datagram = udp(5, 6, Bytes(2992, 9));
+  Reassembler reassembler;
+  Instant now{1h};
+};
+INSTANTIATE_TEST_SUITE_P(Families, Fragments, testing::Bool());
+
+TEST_P(Fragments, JoinInAnyOrder) {
+  EXPECT_TRUE(reassembler.add(now, fragment(1, 2000, 1000, false)).accepted);
+  EXPECT_TRUE(reassembler.add(now, fragment(1, 0, 1000, true)).whole.empty());
+  const Bytes whole = reassembler.add(now, fragment(1, 1000, 1000, true)).whole;
+  EXPECT_EQ(to_bytes(parse_ip(whole).value().segment.bytes), datagram);
+  EXPECT_FALSE(reassembler.add(now, whole).accepted);
+}
+
+TEST_P(Fragments, AnOverlapADelayOrAFloodLosesThePacket) {
+  const std::vector<std::function<void()>> mishaps{
+      [&] { EXPECT_FALSE(reassembler.add(now, fragment(1, 992, 16, true)).accepted); }, [&] { now += 6s; },
+      [&] {
+        for (unsigned id = 0; id < Reassembler::kMostPackets; ++id)
+          reassembler.add(now, fragment(2 + id, 0, 8, true));
+      }};
+  for (const auto& mishap : mishaps) {
+    reassembler = {};
+    reassembler.add(now, fragment(1, 0, 1000, true));
+    mishap();
+    EXPECT_TRUE(reassembler.add(now, fragment(1, 1000, 2000, false)).whole.empty());
+  }
+}
+
+TEST_P(Fragments, ALargePacketIsSplitOrMayBe) {
+  ChaChaRandom random{1};
+  Bytes large = received(carried(17, datagram));
+  const Bytes payload = to_bytes(ByteView{large}.last(datagram.size()));
+  Bytes whole;
+  write_to_fit(large, 1500, random, [&](ByteView piece, std::uint16_t) {
+    EXPECT_TRUE(ipv6 ? piece.size() <= 1280 : piece[6] == 0);
+    whole = ipv6 ? reassembler.add(now, piece).whole : to_bytes(piece);
+  });
+  EXPECT_TRUE(checksums_hold(whole));
+  EXPECT_EQ(to_bytes(parse_ip(whole).value().segment.bytes), payload);
+}
+
+TEST(Carried, RefusesOtherVersions) {
   const auto parses = [](unsigned form) {
     return parse_carried(Writer{}.u8(form).bytes(udp(5, 6)).view()).has_value();
   };
   EXPECT_TRUE(parses(0x11));
-  for (const unsigned form : {0x01, 0x21, 0x19}) EXPECT_FALSE(parses(form));
+  for (const unsigned form : {0x01, 0x21}) EXPECT_FALSE(parses(form));
   EXPECT_FALSE(parse_carried({}));
 }
 
 RC_GTEST_PROP(Carried, WhateverIsAcceptedBuildsASoundPacket, ()) {
   const std::vector<Bytes> seeds{
-      tcp(5, 6, kTcpSyn, kLinuxSyn), udp(5, 6, {1}), icmp(8, 0, 1), {3, 0, 5, 0, 6}};
+      tcp(5, 6, kTcpSyn, kLinuxSyn), udp(5, 6, {1}), icmp(8, 0, 1), {3, 1, 0, 5, 0, 6}};
   const auto content = *rc::gen::inRange<std::size_t>(0, seeds.size());
   Bytes form = Writer{}.u8(0x10 | content).bytes(seeds[content]).finish();
   for (int step = 0; step < 30; ++step) {

@@ -2,6 +2,7 @@
 
 #include "core/base/reader.hpp"
 #include "core/base/writer.hpp"
+#include "core/ip/checksum.hpp"
 #include "core/ip/packet.hpp"
 #include "core/ip/tcp.hpp"
 
@@ -13,12 +14,13 @@ inline IpAddress host(bool ipv6, unsigned number) {
 }
 
 inline Bytes tcp(unsigned from, unsigned to, unsigned flags, const Bytes& options = {},
-                 const Bytes& data = {}, unsigned window = 60000) {
+                 const Bytes& data = {}, unsigned window = 60000, std::uint32_t sequence = 1000,
+                 std::uint32_t acknowledged = 2000) {
   Writer writer;
   writer.u16(from)
       .u16(to)
-      .u32(1000)
-      .u32((flags & kTcpAck) != 0 ? 2000 : 0)
+      .u32(sequence)
+      .u32((flags & kTcpAck) != 0 ? acknowledged : 0)
       .u8((5 + options.size() / 4) << 4U);
   return writer.u8(flags).u16(window).u16(0xbeef).u16(0).bytes(options).bytes(data).finish();
 }
@@ -41,6 +43,13 @@ inline Bytes ip(const IpAddress& from, const IpAddress& to, unsigned protocol, c
     writer.u8(0x60).integer(mark, 3).u16(payload.size()).u8(protocol).u8(mark);
   }
   return writer.bytes(from.octets()).bytes(to.octets()).bytes(payload).finish();
+}
+
+// What the kernel makes of a packet that is written with a segment size.
+inline Bytes with_checksum_finished(Bytes packet) {
+  const MutableBytes segment = MutableBytes{packet}.subspan(packet[0] >> 4U == 6 ? 40 : 20);
+  SpanWriter{segment.subspan(16)}.u16(Checksum{}.add(segment).value());
+  return packet;
 }
 
 inline bool sums_to_ones(ByteView bytes) {

@@ -1,9 +1,13 @@
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/udp.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "core/base/writer.hpp"
 #include "core/runtime/network_config.hpp"
 #include "core/runtime/tun_device.hpp"
 #include "core/runtime/udp_socket.hpp"
@@ -31,14 +35,18 @@ void with_tunnel(const std::function<void(Tunnel&)>& body) {
   });
 }
 
-// Swapping the addresses, and the ports, leaves every checksum right.
+// Swaps the addresses and the ports of a UDP packet, and finishes its checksum as a network card would.
 Bytes reflected(Bytes packet) {
   const bool v4 = packet[0] >> 4U == 4;
   const auto swap_pair = [&](std::size_t at, std::size_t size) {
     std::swap_ranges(&packet[at], &packet[at + size], &packet[at + size]);
   };
   swap_pair(v4 ? 12 : 8, v4 ? 4 : 16);
-  swap_pair(v4 ? 20 : 40, 2);
+  const std::size_t udp = v4 ? 20 : 40;
+  swap_pair(udp, 2);
+  std::size_t sum = 0;
+  for (std::size_t i = udp; i < packet.size(); ++i) sum += std::size_t{packet[i]} << (i % 2 == 0 ? 8U : 0U);
+  SpanWriter{MutableBytes{packet}.subspan(udp + 6)}.u16(0xffff - sum % 0xffff);
   return packet;
 }
 
@@ -76,8 +84,10 @@ TEST(TunDevice, HoldsPacketsWhileNotReading) {
     add_address(tunnel.index, address("10.192.0.1"));
     set_route(tunnel.index, {prefix("10.192.0.0/10")});
     UdpSocket socket{tunnel.loop, {}, {}};
-    for (int i = 0; i < 200; ++i) socket.send({address("10.192.0.2"), 7}, bytes_of("hello"));
-    socket.flush();
+    for (int i = 0; i < 200; ++i) {
+      socket.send({address("10.192.0.2"), 7}, bytes_of("hello"));
+      socket.flush();
+    }
     tunnel.device.set_reading(false);
     run_until(tunnel.loop, [] { return true; });
     EXPECT_TRUE(tunnel.packets.empty());
@@ -85,6 +95,44 @@ TEST(TunDevice, HoldsPacketsWhileNotReading) {
     run_until(tunnel.loop, [] { return true; });
     EXPECT_LT(tunnel.packets.size(), 200);
     run_until(tunnel.loop, [&] { return tunnel.packets.size() == 200; });
+  });
+}
+
+TEST(TunDevice, SplitsDatagramsThatWereSentAsOne) {
+  with_tunnel([](Tunnel& tunnel) {
+    add_address(tunnel.index, address("10.192.0.1"));
+    set_route(tunnel.index, {prefix("10.192.0.0/10")});
+    const FileDescriptor sender{socket(AF_INET, SOCK_DGRAM, 0)};
+    const int size = 4;
+    ASSERT_EQ(setsockopt(sender.get(), SOL_UDP, UDP_SEGMENT, &size, sizeof size), 0);
+    const sockaddr_in peer{.sin_family = AF_INET, .sin_port = htons(7), .sin_addr = {htonl(0x0ac00002)}};
+    ASSERT_EQ(sendto(sender.get(), "one two 3", 9, 0, reinterpret_cast<const sockaddr*>(&peer), sizeof peer),
+              9);
+    run_until(tunnel.loop, [&] { return tunnel.packets.size() == 3; });
+    const std::array<std::string_view, 3> expected{"one ", "two ", "3"};
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      const Bytes& packet = tunnel.packets[i];
+      EXPECT_EQ(text_of(packet).substr(28), expected[i]);
+      EXPECT_EQ(packet[3], packet.size());
+      EXPECT_EQ(packet[25], packet.size() - 20);
+    }
+  });
+}
+
+TEST(TunDevice, AdoptsOnlyItsOwnKindAndSurvivesItsDeletion) {
+  with_tunnel([](Tunnel& tunnel) {
+    for (const char* path : {"/dev/null", "/dev/net/tun"}) {
+      const auto adopt = [&] {
+        const TunDevice device(tunnel.loop, FileDescriptor{open(path, O_RDWR)}, {}, {});
+      };
+      EXPECT_TRUE(has(refusal_of(adopt), "not of a Spindrift interface"));
+    }
+    std::optional<TunDevice> adopted;
+    adopted.emplace(
+        tunnel.loop, TunDevice::open("test1"), [](MutableBytes) {}, [&] { adopted.reset(); });
+    EXPECT_EQ(adopted->name(), "test1");
+    shell("ip link delete test1");
+    run_until(tunnel.loop, [&] { return !adopted; });
   });
 }
 
