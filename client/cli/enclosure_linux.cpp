@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <linux/securebits.h>
 #include <net/if.h>
 #include <pwd.h>
 #include <sched.h>
@@ -133,9 +134,10 @@ EnclosureEnds build_network(const IpAddress& ipv4, const IpAddress& ipv6,
 }
 
 void give_up_privileges(const std::optional<EnclosedUser>& user) {
-  // With an empty bounding set, not even root gets capabilities back by running a program.
-  for (unsigned long capability = 0; prctl(PR_CAPBSET_READ, capability, 0UL, 0UL, 0UL) >= 0; ++capability)
-    require_step(prctl(PR_CAPBSET_DROP, capability, 0UL, 0UL, 0UL) == 0, "give up capabilities");
+  // Emptying the bounding set instead would keep programs with file capabilities, such as ping, from
+  // starting.
+  constexpr unsigned long kRootIsOrdinary = SECBIT_NOROOT | SECBIT_NOROOT_LOCKED;
+  require_step(prctl(PR_SET_SECUREBITS, kRootIsOrdinary, 0UL, 0UL, 0UL) == 0, "give up capabilities");
   if (user) become(*user);
   __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};

@@ -1,16 +1,19 @@
 #include "client/cli/render.hpp"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
 
 namespace spindrift {
 namespace {
 using nlohmann::json;
+using testing::HasSubstr;
 
 TEST(Status, OfAClient) {
   const json status =
       json::parse(R"({"role":"client","daemon_version":"0.1.0","state":"connected","detail":"",
+    "protection":"anon_only","kill_switch":false,"proxy":"127.0.0.1:7338","exit":{"choice":"off","state":"off"},
+    "dns":{"method":"resolved","listen":"127.0.83.1:53","upstream":["192.0.2.53:53"],"through_exit":false},
     "network":"lab","profile":"balanced","relays":16,"clock_error_s":-120.2,"interface":"spindrift0",
     "ipv4_range":"10.192.0.0/10","sessions":1,"guards":[{"relay":"aa","attached":true,"split_cells":false}],
     "services":[{"name":"x.anon","key_name":"abc.anon","state":"published","ipv4":null,"ipv6":"fd53::1"}],
@@ -19,6 +22,11 @@ TEST(Status, OfAClient) {
 Daemon       client 0.1.0
 Network      lab
 Relays       16
+Exit         off
+Kill switch  off
+DNS          hooked through systemd-resolved, answered at 127.0.83.1:53
+             ordinary names go to 192.0.2.53:53
+Proxy        127.0.0.1:7338 (SOCKS5 and HTTP CONNECT)
 Profile      balanced
 Clock        120 s off the network's time
 Interface    spindrift0, 10.192.0.0/10
@@ -31,8 +39,32 @@ Cells        5 sent, 6 received
 Drops        2 bad mac
 Warning      Few relays.
 
-Only traffic to .anon names is hidden. Ordinary traffic is not hidden.
+Only .anon is hidden: ordinary traffic is NOT hidden. To hide it, run `spindrift exit set auto`.
 )");
+}
+
+TEST(Status, NeverPromisesMoreThanTheDaemonDoes) {
+  const auto last_line = [](const char* fields) {
+    const std::string text = render_status(json::parse(std::string{R"({"role":"client",)"} + fields + '}'));
+    return text.substr(text.rfind("\n\n") + 2);
+  };
+  EXPECT_THAT(last_line(R"("protection":"exit")"), HasSubstr("are hidden"));
+  EXPECT_THAT(last_line(R"("protection":"blocked")"), HasSubstr("BLOCKED until the exit works"));
+  EXPECT_THAT(last_line(R"("protection":"blocked","state":"off","lockdown":true)"),
+              HasSubstr("set lockdown false"));
+  for (const char* fields :
+       {R"("protection":"proxy")", R"("state":"off")", R"("state":"connected")", R"("protection":"new")"})
+    EXPECT_THAT(last_line(fields), HasSubstr("NOT hidden")) << fields;
+}
+
+TEST(Exits, AreATable) {
+  EXPECT_EQ(render_exits(json::parse(R"({"exits":[{"name":"a\u001b","relay":"aa","address":"192.0.2.1:7337",
+    "capacity_kbit":2500,"mode":"network","ipv4":true,"ipv6":false,"protocols":["tcp"],"ports":["80","443"],
+    "refuse":["10.0.0.0/8"],"bandwidth_kbit":0,"in_use":true}]})")),
+            "NAME   ID  ADDRESS         CAPACITY    MODE     CARRIES    NOTES\n"
+            "a\\x1b  aa  192.0.2.1:7337  2.5 Mbit/s  network  tcp, IPv4  in use; ports 80, 443; refuses "
+            "10.0.0.0/8\n");
+  EXPECT_EQ(render_exits(json::object()), "");
 }
 
 TEST(Status, OfARelay) {

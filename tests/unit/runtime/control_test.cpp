@@ -6,6 +6,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <bit>
 #include <nlohmann/json.hpp>
 
 #include "core/runtime/control_server.hpp"
@@ -28,6 +29,7 @@ ControlReply handle(const ControlRequest& request) {
   if (request.command == "who") return ControlReply::result(request.is_operator ? "operator" : "other");
   if (request.command == "large") return ControlReply::result(std::string(kLargeReply, 'x'));
   if (request.command == "echo") return ControlReply::result(request.body->at("text"));
+  if (request.command == "count") return ControlReply::result(request.descriptors.size());
   if (request.command == "refuse") throw UserError{"no \xff"};
   return ControlReply::error(ControlError::kUnknownCommand, "try who");
 }
@@ -162,6 +164,26 @@ TEST_F(Control, KnowsOperatorsByTheirGroups) {
   server_.reset();
   start({}, "no-such-group");
   EXPECT_TRUE(has(ask(dial_as(kOperators), request("who")), "other"));
+}
+
+TEST_F(Control, TakesDescriptorsOnlyFromOperators) {
+  if (geteuid() != 0) GTEST_SKIP() << "calling as another user needs root";
+  start();
+  const auto count_received = [&](const FileDescriptor& caller) {
+    struct {
+      alignas(cmsghdr) std::array<char, CMSG_LEN(0)> header;
+      int descriptor = STDERR_FILENO;
+    } rights{
+        std::bit_cast<std::array<char, CMSG_LEN(0)>>(cmsghdr{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS})};
+    char space = ' ';
+    iovec part{&space, 1};
+    const msghdr message{
+        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
+    EXPECT_EQ(sendmsg(caller.get(), &message, 0), 1);
+    return json::parse(ask(caller, request("count"))).at("result").get<int>();
+  };
+  EXPECT_EQ(count_received(dial()), 1);
+  EXPECT_EQ(count_received(dial_as(kStranger)), 0);
 }
 
 TEST_F(Control, OthersCannotCrowdOutOperators) {
