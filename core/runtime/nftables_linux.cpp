@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "core/base/user_error.hpp"
@@ -20,6 +21,9 @@ std::optional<std::string> try_nftables(const std::string& commands, std::string
   // The library ends the process if it cannot open this socket.
   if (!FileDescriptor{socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER)})
     return error_text(errno);
+  // Its contexts share some state, and the resolver's hook calls from a thread of its own.
+  static std::mutex library;
+  const std::lock_guard lock{library};
   const std::unique_ptr<nft_ctx, void (*)(nft_ctx*)> context{nft_ctx_new(NFT_CTX_DEFAULT), nft_ctx_free};
   if (!context) return "out of memory";
   nft_ctx_buffer_output(context.get());

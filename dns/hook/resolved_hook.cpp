@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <sstream>
 
+#include "core/base/user_error.hpp"
+#include "dns/hook/resolved_fence.hpp"
 #include "dns/hook/resolved_link.hpp"
 #include "dns/hook/system_files.hpp"
 
@@ -29,10 +31,22 @@ bool ResolvedHook::is_asked_first() const {
 
 ResolvedHook::Outcome ResolvedHook::apply(const HookWish& wish, std::vector<std::string> searched,
                                           bool flush) {
+  if (!wish.everything && may_be_fenced_ && has_run()) {
+    flush |= lower_resolved_fence(paths_);
+    may_be_fenced_ = false;
+  }
   // A failure drops the connection, so the next try makes a new one.
   auto bus =
       bus_ ? std::move(bus_) : std::make_unique<ResolvedBus>(paths_.root / "run/dbus/system_bus_socket");
   Outcome outcome = configure(*bus, wish, std::move(searched));
+  if (wish.everything) {
+    may_be_fenced_ = true;
+    try {
+      raise_resolved_fence(paths_);
+    } catch (const UserError& error) {
+      outcome.problem = error.what();
+    }
+  }
   if (outcome.changed || flush) bus->flush_caches();
   bus_ = std::move(bus);
   return outcome;
@@ -82,7 +96,8 @@ ResolvedHook::Outcome ResolvedHook::configure(ResolvedBus& bus, const HookWish& 
 
 bool ResolvedHook::undo() {
   bus_.reset();
-  return remove_resolved_link(paths_.resolved_link);
+  const bool linked = remove_resolved_link(paths_.resolved_link);
+  return ((linked || has_run()) && lower_resolved_fence(paths_)) || linked;
 }
 
 }  // namespace spindrift

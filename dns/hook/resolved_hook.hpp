@@ -35,6 +35,7 @@ class ResolvedHook {
   Endpoint server_;
   std::unique_ptr<ResolvedBus> bus_;
   std::string configured_instance_;
+  bool may_be_fenced_ = true;  // At first, by an earlier run.
 };
 
 }  // namespace spindrift

@@ -110,7 +110,7 @@ class ResolverHook::Impl {
 
   void adopt(HookReport report) {
     if (report.method != report_.method && report.method != "none")
-      log_info(fmt::format("Hooked the system's resolver (method: {})", report.method));
+      log_debug(fmt::format("Hooked the system's resolver (method: {})", report.method));
     if (report.problem != report_.problem && !report.problem.empty()) log_warning(report.problem);
     report_ = std::move(report);
   }

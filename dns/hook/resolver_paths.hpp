@@ -8,7 +8,7 @@ namespace spindrift {
 // Where the system keeps its settings. Only tests change them.
 struct ResolverPaths {
   std::filesystem::path root = "/";
-  std::string resolved_link = "spindrift-dns";
+  std::string resolved_link = "spindrift-dns";  // And the firewall table that goes with it.
 
   [[nodiscard]] std::filesystem::path resolv_conf() const { return root / "etc/resolv.conf"; }
   [[nodiscard]] std::filesystem::path resolved_state() const { return root / "run/systemd/resolve"; }

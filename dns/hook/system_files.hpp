@@ -10,6 +10,10 @@ namespace spindrift {
 // Empty if there is no such file, or the path is a broken link.
 std::string read_settings(const std::filesystem::path& path);
 
+// What follows the first dot of the machine's name. The C library searches it unless resolv.conf says
+// otherwise.
+std::string host_domain();
+
 ResolvConf inspect_resolv_conf(const std::filesystem::path& path);
 
 // Whether the path is, or leads to, a file that is mounted over another.

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
 
 #include "core/base/user_error.hpp"
 #include "core/runtime/files.hpp"
@@ -88,6 +89,13 @@ std::string read_settings(const fs::path& path) {
   if (!fs::exists(path, ignored)) return {};
   const auto content = read_file(path, kLongestSettings);
   return content ? std::string{text_of(*content)} : std::string{};
+}
+
+std::string host_domain() {
+  std::array<char, HOST_NAME_MAX + 2> name{};
+  gethostname(name.data(), name.size() - 1);
+  const char* dot = std::strchr(name.data(), '.');
+  return dot != nullptr ? dot + 1 : "";
 }
 
 ResolvConf inspect_resolv_conf(const fs::path& path) {

@@ -23,6 +23,11 @@ bool attempt(std::string& problem, Step step) {
   }
 }
 
+// The last search line counts, so the default goes first.
+SystemResolvers resolvers_in(const std::string& text) {
+  return parse_resolv_conf("search " + host_domain() + "\n" + text);
+}
+
 }  // namespace
 
 SystemHook::SystemHook(ResolverHook::Options options)
@@ -55,7 +60,7 @@ bool SystemHook::hook(Instant now, const HookWish& wish, bool flush, HookReport&
   }
   const ResolvConf original = file_.original();
   link_target_ = options_.paths.resolv_conf().parent_path() / original.target;
-  report.resolvers = parse_resolv_conf(original.text);
+  report.resolvers = resolvers_in(original.text);
   if (method == HookMethod::kOff) return changed;
   if (method == HookMethod::kFile || method == HookMethod::kResolvconf)
     return hook_resolv_conf(now, original, report) || changed;
@@ -104,10 +109,10 @@ bool SystemHook::hook_resolv_conf(Instant now, const ResolvConf& original, HookR
     std::string failure;
     changed = attempt(failure, [&] { return hook_resolvconf(report); });
     if (failure.empty()) return changed;
-    // For good, or the two methods would take turns. The next apply() finds the servers that it then writes.
+    // For good, or the two methods would take turns.
     resolvconf_failed_ = true;
     changed = attempt(failure, [&] { return resolvconf_.undo(); });
-    report.resolvers = parse_resolv_conf(file_.original().text);
+    report.resolvers = resolvers_in(file_.original().text);
   }
   changed |= file_.apply(now, options_.listen.address);
   report.method = "file";
@@ -122,7 +127,7 @@ bool SystemHook::hook_resolvconf(HookReport& report) {
     throw UserError{
         "resolvconf puts other servers in resolv.conf, which see .anon names. Set dns.hook to auto."};
   }
-  report.resolvers = {resolvconf_.servers(), parse_resolv_conf(text).search_domains};
+  report.resolvers = {resolvconf_.servers(), resolvers_in(text).search_domains};
   report.method = "resolvconf";
   return changed;
 }
