@@ -16,13 +16,16 @@ SimRelay::SimRelay(World& world, double bits_per_second, Store* store)
       bits_per_second_{bits_per_second},
       context_{world.random()} {}
 
-ForwarderOptions SimRelay::options() const { return {{endpoint()}, bits_per_second_, {.cached_keys = 1024}}; }
+ForwarderOptions SimRelay::options() const {
+  return {{endpoint()}, bits_per_second_, {.cached_keys = 1024}, exit_policy};
+}
 
 void SimRelay::start(const Network& network) {
   node = std::make_unique<RelayNode>(
       world.random(), seed, network, RelayOptions{options(), family},
       RelayNode::Sockets{host.socket(kDefaultPort), host.socket(++own_port_)},
       store != nullptr ? std::optional{RelayNode::DirectoryRole{*store, authority_seed}} : std::nullopt);
+  if (exit_host != nullptr) node->serve_exit(*exit_host);
   if (store != nullptr) node->set_authority_time(world.now(), true_time(world.now()) + clock_error);
   host.run(this);
 }

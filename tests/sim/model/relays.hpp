@@ -33,6 +33,8 @@ class SimRelay final : public Node {
   IdentitySeed authority_seed;
   std::string family;
   Duration clock_error{};
+  std::optional<ExitPolicy> exit_policy;
+  ExitSessions::Host* exit_host = nullptr;
   Store* store;
   std::unique_ptr<RelayNode> node;
   std::unique_ptr<Forwarder> lone_forwarder;
