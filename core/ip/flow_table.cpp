@@ -44,6 +44,8 @@ bool FlowTable::is_stray(const IpPacket& packet) const {
 }
 
 bool FlowTable::is_stray(const Segment& segment) const {
+  // A port that is not listed stays silent.
+  if (policy_ && !policy_->admits(segment.protocol, segment.destination_port)) return false;
   return is_mid_stream(segment.kind) && !knows(segment);
 }
 

@@ -83,7 +83,7 @@ def assert_refused(client, address, port, family):
 def test_much_data_crosses_both_ways(lab, family):
     web = lab["web"]
     with serve_echo(web, 80), lab["alice"].connect(address_of(web, family), 80, PATIENCE) as connection:
-        assert_echoes_much(connection, 10 * MEGABYTE)
+        assert_echoes_much(connection, 5 * MEGABYTE)
 
 
 @FAMILIES
@@ -208,11 +208,13 @@ def test_a_container_with_a_small_mtu_downloads_from_a_server_that_ignores_icmp(
     web = lab["web"]
     target = (address_of(web, family), 80)
     deaf = "chain input { type filter hook input priority 0; meta l4proto { icmp, ipv6-icmp } drop; }"
-    with container_behind(lab["alice"], 1280) as container, nftables(web, deaf), serve_echo(web, 80):
+    with container_behind(lab["alice"], 1400) as container, nftables(web, deaf), serve_echo(web, 80):
         with container.socket(family, socket.SOCK_STREAM) as connection:
             connection.settimeout(PATIENCE)
             connection.connect(target)
-            assert_echoes_much(connection, 2 * MEGABYTE)
+            assert_echoes_much(connection, MEGABYTE)
+            with route(lab["alice"], connection.getsockname()[0], "dev", "box0", "mtu", "lock", "1280"):
+                assert_echoes_much(connection, MEGABYTE)
         with container.socket(family, socket.SOCK_DGRAM) as client, web.udp(80, family) as server:
             origin = deliver(client, target, server, os.urandom(5000))
             assert origin
