@@ -64,6 +64,10 @@ def spindrift(client, words):
     return client.run("spindrift", *words.split())
 
 
+def look_up(client):
+    client.attempt("env", "RES_OPTIONS=timeout:1 attempts:1", "getent", "ahostsv4", "web.example")
+
+
 def probe(client, web, *, insist=True):
     """Tries TCP, UDP and ping in both IP versions, also from the real address and over the real interface."""
     ends = {socket.AF_INET: (client.address, web.address), socket.AF_INET6: (client.address6, web.address6)}
@@ -155,7 +159,7 @@ def test_the_kill_switch_outlives_the_daemon_and_the_relays(lab, client):
             client.kill(how)
             assert fails_at_once(client, web.address)
             assert fails_at_once(client, web.address6)
-            client.attempt("getent", "hosts", "web.example")
+            look_up(client)
             client.start()
             client.wait_for(protection="exit")
             assert seen_as(client, web.address) == exit1.address
@@ -183,6 +187,9 @@ def test_a_boot_blocks_if_the_settings_say_so(lab, client):
 
 
 def test_down_lifts_the_kill_switch_unless_in_lockdown(lab, client):
+    with escapes(lab, client) as found:
+        client.resolve("web.example")
+    assert ("udp", client.address, lab["web"].address, 53) in found
     spindrift(client, "exit set auto")
     spindrift(client, "down")
     assert_open(lab, client)
@@ -191,7 +198,7 @@ def test_down_lifts_the_kill_switch_unless_in_lockdown(lab, client):
         for command in ("up", "exit set off", "down"):
             spindrift(client, command)
             assert client.status()["kill_switch"]
-            client.attempt("getent", "hosts", "web.example")
+            look_up(client)
         client.restart()
         client.wait_for(state="off", protection="blocked")
     spindrift(client, "set lockdown false")
