@@ -3,6 +3,7 @@
 #include <iostream>
 #include <sstream>
 
+#include "client/cli/caller.hpp"
 #include "client/cli/outcome.hpp"
 #include "client/control/fields.hpp"
 #include "client/setup/invitation.hpp"
@@ -98,6 +99,12 @@ Outcome found(const CliInvocation& invocation) {
 }
 
 Outcome join(const CliInvocation& invocation) {
+  if (invocation.node.places.root == "/" && !caller_is_root()) {
+    throw UserError{
+        "only root may write to /etc/spindrift. Use sudo, or keep everything in a folder of your own: "
+        "spindrift "
+        "join --proxy-only --root ~/.spindrift INVITATION"};
+  }
   Outcome outcome =
       set_up(set_up_client(network_from(invocation.words.at(0)), invocation.node), "spindriftd");
   const std::filesystem::path& root = invocation.node.places.root;

@@ -24,8 +24,8 @@ bool holds_sentences(std::string_view key) { return is_among(key, {"detail", "re
 bool is_harmless(std::string_view key, std::string_view value) {
   return is_among(key, {"state", "role", "protection", "method", "mode", "profile", "source", "verdict",
                         "title", "id", "flags", "cli_version", "daemon_version"}) ||
-         is_among(value, {"", "auto", "off", "all", "proxy", "true", "false", "fast", "balanced", "strict",
-                          "debug", "info", "warning", "error", "spindrift0"});
+         is_among(value, {"", "none", "auto", "off", "all", "proxy", "true", "false", "fast", "balanced",
+                          "strict", "debug", "info", "warning", "error", "spindrift0"});
 }
 
 void for_each_text(json& value, const std::string& key,

@@ -24,7 +24,7 @@ enum PassedEnd : std::uint8_t { kTunEnd, kDnsUdpEnd, kDnsTcpEnd, kCatcherEnd, kL
 
 std::optional<ExitChoice> exit_asked_for(const ControlRequest& request, const RelayTable& relays) {
   if (!request.body->contains("exit")) return std::nullopt;
-  const ExitChoice choice = ExitChoice::parse(request.body->at("exit").get<std::string>());
+  ExitChoice choice = ExitChoice::parse(request.body->at("exit").get<std::string>());
   if (choice.is_off() || !choice.matches(relays).empty()) return choice;
   throw UserError{fmt::format("no listed exit fits \"{}\"; see `spindrift exit list`", choice.shown())};
 }

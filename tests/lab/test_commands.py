@@ -85,6 +85,7 @@ def carol(lab):
         os.chown(home, 65534, 65534)
         as_carol = (*OPEN_TUN, *NOBODY, "env", "-C", home, "-i", f"PATH={home}:/usr/bin:/bin")
         root = Path(home) / ".spindrift"
+        assert "--root ~/.spindrift" in User(host, *as_carol).says("join", str(network), code=1)
         advice = User(host, *as_carol).says("join", str(network), "--proxy-only", "--root", str(root))
         start, export = (
             line.split() for line in advice.splitlines() if line.startswith("  ") and home in line
@@ -193,7 +194,8 @@ def test_run_gives_no_privileges_and_hides_the_ways_out(user):
     )
     desktop = User(user.host, "sh", "-ec", make, str(user.host.control_socket.parent), *user.prefix)
     script = (
-        "find /run -name '*-lab-*' -prune -o -type f -print | sort; spindrift --socket $0 status >/dev/null 2>&1; echo $?; id -u;"
+        "find /run -name '*-lab-*' -prune -o -type f -print | sort;"
+        "spindrift --socket $0 status >/dev/null 2>&1; echo $?; id -u;"
         "grep -E '^(CapEff|CapPrm|NoNewPrivs)' /proc/self/status"
     )
     outside = user.host.run(*desktop.prefix, "sh", "-c", script, user.socket).split()
