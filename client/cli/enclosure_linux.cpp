@@ -51,7 +51,7 @@ FileDescriptor bound_udp(const Endpoint& endpoint) {
 
 void route_everything(int interface, const IpAddress& own) {
   add_address(interface, own);
-  set_route(interface, {{own.is_v4() ? IpAddress::v4(0) : IpAddress{}, 0}, own, tunnel_metrics()});
+  set_route(interface, {{own.is_v4() ? IpAddress::v4(0) : IpAddress{}, 0}, own, internet_metrics()});
 }
 
 // Proxies and search domains would name the user's own network to the exit.

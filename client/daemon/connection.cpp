@@ -195,7 +195,8 @@ std::vector<std::string> Connection::warnings() const {
   std::ranges::move(services_.warnings(), std::back_inserter(warnings));
   if (const std::optional<IpPrefix> route = interface_ ? interface_->clashing_route() : std::nullopt) {
     warnings.push_back(
-        fmt::format("The route to {} overlaps the .anon range; restart spindriftd to move to a free one.",
+        fmt::format("The route to {} overlaps the .anon range, so its hosts are out of reach; restart "
+                    "spindriftd to move to a free one.",
                     route->to_string()));
   }
   return warnings;

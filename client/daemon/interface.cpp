@@ -10,12 +10,17 @@ namespace {
 
 constexpr unsigned kQueueLength = 2048;
 
-}  // namespace
-
 // The session resends and controls congestion, so the machine's TCP should do neither: it should not time
 // out while a cell is being resent, nor mistake the session's delays for a queue.
 RouteMetrics tunnel_metrics() {
   return {.advertised_mss = kMaxSegmentSize, .min_retransmit_timeout = 4s, .congestion_control = "reno"};
+}
+
+}  // namespace
+
+// Beyond an exit, losses are TCP's to repair. Every client uses one controller, so that it tells none apart.
+RouteMetrics internet_metrics() {
+  return {.advertised_mss = kMaxSegmentSize, .min_retransmit_timeout = 1s, .congestion_control = "cubic"};
 }
 
 Interface::Interface(EventLoop& loop, const std::string& name, const AddressPlan& plan,

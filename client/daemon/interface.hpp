@@ -9,8 +9,8 @@
 
 namespace spindrift {
 
-// For every route over the interface.
-RouteMetrics tunnel_metrics();
+// For a default route over the interface.
+RouteMetrics internet_metrics();
 
 // The TUN device with its addresses and routes.
 class Interface {

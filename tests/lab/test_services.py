@@ -245,9 +245,10 @@ def test_only_the_published_port_reaches_a_target(shared_lab, server, family):
         visitor = deliver(client, (address, 80), target, b"request")
         assert deliver(target, visitor, client, b"reply") == (address, 80)
 
-    (line,) = (each for each in server.run("ss", "-Htln").splitlines() if "%spindrift0" in each)
-    proxy_port = int(line.split()[3].rpartition(":")[2])
-    assert not accepts(alice, real_address(server, family), proxy_port)
+    listeners = [each for each in server.run("ss", "-Htln").splitlines() if "%spindrift0" in each]
+    assert len(listeners) == 2, "the port's proxy and the stream catcher"
+    for line in listeners:
+        assert not accepts(alice, real_address(server, family), int(line.split()[3].rpartition(":")[2]))
 
 
 def test_a_backup_moves_a_service_to_another_host(shared_lab, server, tmp_path):
