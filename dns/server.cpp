@@ -139,7 +139,7 @@ class DnsServer::Impl {
     const auto lookup = std::make_shared<Lookup>();
     lookup->request = request;
     lookups.insert(lookup);
-    const auto done = [&lookups, finish, weak = std::weak_ptr{lookup}](Result result) {
+    auto done = [&lookups, finish, weak = std::weak_ptr{lookup}](Result result) {
       const auto live = weak.lock();
       if (live && lookups.erase(live) > 0) finish(live->request, result);
     };

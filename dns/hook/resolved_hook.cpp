@@ -57,21 +57,12 @@ ResolvedHook::Outcome ResolvedHook::configure(ResolvedBus& bus, const HookWish& 
   const ResolvedBus::Settings settings = bus.settings();
   const int link = ensure_resolved_link(paths_.resolved_link);
   Outcome outcome;
-  std::vector<IpAddress> our_servers;
   for (const ResolvedBus::Server& server : settings.servers) {
-    if (server.link == link) {
-      our_servers.push_back(server.address);
-    } else {
-      outcome.others.servers.push_back({server.address, kStandardDnsPort});
-    }
+    if (!is_ours(server, link)) outcome.others.servers.push_back({server.address, kStandardDnsPort});
   }
-  std::set<std::string> our_domains;
   std::vector<std::string> claimed;
   for (const ResolvedBus::Domain& domain : settings.domains) {
-    if (domain.link == link) {
-      our_domains.insert(domain.name);
-      continue;
-    }
+    if (domain.link == link) continue;
     claimed.push_back(domain.name);
     if (domain.searched && std::ranges::count(searched, domain.name) == 0) searched.push_back(domain.name);
     if (("." + domain.name).ends_with(".anon")) {
@@ -84,14 +75,30 @@ ResolvedHook::Outcome ResolvedHook::configure(ResolvedBus& bus, const HookWish& 
 
   const std::set<std::string> wanted = routing_domains(wish, searched, claimed);
   outcome.others.search_domains = std::move(searched);
-  outcome.changed = settings.instance != configured_instance_ || our_domains != wanted ||
-                    our_servers != std::vector{server_.address};
+  outcome.changed = wanted != routed_ || our_part_of(settings, link) != read_back_;
   if (outcome.changed) {
-    configured_instance_.clear();
+    routed_.clear();
     bus.route(link, server_, wanted, wish.everything);
-    configured_instance_ = settings.instance;
+    read_back_ = our_part_of(bus.settings(), link);
+    routed_ = wanted;
   }
   return outcome;
+}
+
+bool ResolvedHook::is_ours(const ResolvedBus::Server& server, int link) const {
+  // It lists a loopback server under the loopback link, whichever link has it.
+  return server.link == link || (server.link == 1 && server.address == server_.address);
+}
+
+std::set<std::string> ResolvedHook::our_part_of(const ResolvedBus::Settings& settings, int link) const {
+  std::set<std::string> part{settings.instance};
+  for (const ResolvedBus::Server& server : settings.servers) {
+    if (is_ours(server, link)) part.insert(server.address.to_string());
+  }
+  for (const ResolvedBus::Domain& domain : settings.domains) {
+    if (domain.link == link) part.insert(domain.name);
+  }
+  return part;
 }
 
 bool ResolvedHook::undo() {

@@ -30,11 +30,15 @@ class ResolvedHook {
 
  private:
   Outcome configure(ResolvedBus& bus, const HookWish& wish, std::vector<std::string> searched);
+  [[nodiscard]] bool is_ours(const ResolvedBus::Server& server, int link) const;
+  [[nodiscard]] std::set<std::string> our_part_of(const ResolvedBus::Settings& settings, int link) const;
 
   ResolverPaths paths_;
   Endpoint server_;
   std::unique_ptr<ResolvedBus> bus_;
-  std::string configured_instance_;
+  std::set<std::string> routed_;
+  // Compared with itself and not with what was set, so that no quirk of its reports can cause a loop.
+  std::set<std::string> read_back_;
   bool may_be_fenced_ = true;  // At first, by an earlier run.
 };
 
