@@ -68,8 +68,8 @@ bool StreamCatcher::take_return(Instant now, const IpPacket& packet) {
 
 void StreamCatcher::begin(const IpPacket& syn, const Ends& ends) {
   if (listener_ == 0 || flows_.size() >= kMostFlows) return refuse(syn, ErrandAnswer::Status::kBusy);
-  while (++last_port_ == 0 || flows_.contains(last_port_)) {
-  }
+  ++last_port_;
+  while (last_port_ == 0 || flows_.contains(last_port_)) ++last_port_;
   const std::uint16_t port = last_port_;
   const std::uint64_t serial = ++last_serial_;
   const TcpHeader header = tcp_header_of(syn.segment);

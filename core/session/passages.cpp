@@ -114,6 +114,9 @@ bool Passages::read_heading(const PassagePtr& passage) {
       cut(passage);
       return false;
     }
+    // Part of an errand stays in the stream, where it counts against the memory budget.
+    const std::size_t arrived = streams().unread(passage->id);
+    if (passage->state == State::kHearing && arrived > 0 && arrived < passage->heading_lacks()) return false;
     const Streams::Input input = streams().read(passage->id, passage->heading_lacks());
     passage->input_ended = input.ended;
     if (input.bytes.empty() && !input.ended) return false;

@@ -93,6 +93,11 @@ std::optional<Streams::Input> Streams::read() {
   return all;
 }
 
+std::size_t Streams::unread(StreamId id) const {
+  const auto found = streams_.find(id);
+  return found == streams_.end() ? 0 : found->second.in.next() - found->second.consumed;
+}
+
 bool Streams::is_reset_by_peer(StreamId id) const {
   const auto found = streams_.find(id);
   return found != streams_.end() && found->second.peer_reset;

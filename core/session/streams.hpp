@@ -41,6 +41,7 @@ class Streams {
   Input read(StreamId id, std::size_t most = ByteQueue::kPiece);
   // All that has arrived on the next such stream.
   std::optional<Input> read();
+  [[nodiscard]] std::size_t unread(StreamId id) const;
   [[nodiscard]] bool is_reset_by_peer(StreamId id) const;
   // The peer's streams are refused until this is called.
   void accept_incoming() { accepting_ = true; }

@@ -239,15 +239,16 @@ def test_stalled_readers_hold_up_only_their_own_writers(lab, carol):
         assert len(read_to_end(stalled[0])) > 100_000
 
 
-def test_removing_a_port_ends_its_connections_and_no_others(lab, carol):
+def test_removing_a_port_or_a_client_ends_its_connections_and_no_others(lab, carol):
     bob, name = lab["bob"], "brief.anon"
-    spindrift(bob, "service", "add", name, "1=7000", "2=7000")
+    spindrift(bob, "service", "add", name, "1=7000", "2=7000", "--private")
+    spindrift(bob, "service", "allow", name, "carol", spindrift(carol, "client-key", name).strip())
     services(bob)
     with serve_echo(bob, 7000), connect(carol, name, 1) as kept, connect(carol, name, 2) as removed:
         spindrift(bob, "service", "add", name, "1=7000", "--replace")
         with pytest.raises(ConnectionResetError):
             removed.recv(1)
         assert echoes(kept)
-        spindrift(bob, "service", "remove", name)
+        spindrift(bob, "service", "deny", name, "carol")
         with pytest.raises(ConnectionResetError):
             kept.recv(1)

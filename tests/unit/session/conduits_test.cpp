@@ -181,6 +181,22 @@ TEST_F(Errands, FailWhenTooManyOrUnanswered) {
   EXPECT_EQ(asker->size() + server->size(), 0U);
 }
 
+TEST_F(Errands, AreRefusedIfMalformedTooLongOrNeverFinished) {
+  asker.reset();
+  Streams& streams = alice.transport().streams();
+  Bytes unfinished(4000, 0x0f);
+  unfinished[1] = 0xff;
+  for (const Bytes& bytes : {Bytes{0, 1, 9}, Bytes{0xff, 0xff}, unfinished})
+    ASSERT_TRUE(streams.write(streams.open().value(), bytes, false));
+  run(3s);
+  EXPECT_EQ(streams.read().value().bytes, (Bytes{0, 3, 1, 0, 0}));
+  EXPECT_TRUE(streams.read().value().reset);
+  EXPECT_FALSE(streams.read());
+  run(Conduits::kPatience);
+  EXPECT_EQ(server->size(), 0U);
+  EXPECT_TRUE(heard.empty());
+}
+
 TEST_F(Errands, AreCutByThePeerOrByTheEndOfTheSession) {
   Outcome& dropped = connect(1);
   Outcome& orphan = connect(2);
