@@ -12,7 +12,6 @@ from lab.state import Json
 SERVICE = "www.freespeech.anon"
 SERVICE_PORTS = (22, 80, 5201, 7000)
 RELAY_PORT = 7337
-CLIENT_RESOLVER = "127.0.83.1"
 CLIENT_PROXY = ("127.0.0.1", 7338)
 
 
@@ -47,7 +46,7 @@ def write_config(host: Host, options: Options, web: Host) -> None:
         "control_socket": str(host.control_socket),
     }
     if host.role == "client":
-        config |= _client_settings(host, options, web)
+        config |= _client_settings(host, options)
     else:
         config["addresses"] = _relay_addresses(host)
     if host.role == "directory":
@@ -60,8 +59,8 @@ def write_config(host: Host, options: Options, web: Host) -> None:
     _write_yaml(host.config, config)
 
 
-def _client_settings(host: Host, options: Options, web: Host) -> Json:
-    settings: Json = {"profile": options.profile, "dns": {"upstream": [web.address]}}
+def _client_settings(host: Host, options: Options) -> Json:
+    settings: Json = {"profile": options.profile}
     if host.name == "bob":
         settings["services"] = [{"name": SERVICE, "ports": list(SERVICE_PORTS), "ping": True}]
         if options.profile == "fast":

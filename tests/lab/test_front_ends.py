@@ -61,7 +61,6 @@ def test_a_client_connects_while_another_drains_the_tails(cluster, tmp_path):
     lab, _ = cluster
     alice, bob, output = lab["alice"], lab["bob"], tmp_path / "drained"
     for host in (alice, bob):
-        (host.folder / "resolv.conf").write_text(f"nameserver {configs.CLIENT_RESOLVER}\n")
         host.start()
     alice.wait_for(state="connected")
     bob.wait_for(state="connected")
