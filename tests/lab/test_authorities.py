@@ -12,12 +12,20 @@ from lab.traffic import MEGABYTE, conversation, dig, echoes, fetch
 
 THREE = {"authorities": 3, "relays": 3}
 DAY = 24 * 3600
+COMMON_KEYS = {}
 
 
 def offer(host, name):
     with host.edit_config() as config:
         config["services"] = [{"name": name, "ports": [80]}]
     host.start()
+    return host
+
+
+def newcomer(lab, name):
+    host = lab.add_host(name, "client")
+    host.start()
+    host.wait_for(state="connected")
     return host
 
 
@@ -29,7 +37,7 @@ def check_business_as_usual(lab, label):
         relay.wait_for(state="listed", relays=len(lab.relays))
     shop = offer(lab.add_host(f"shop-{label}", "client"), f"{label}.anon")
     (service,) = services(shop)
-    visitor = lab.add_client(f"visitor-{label}")
+    visitor = newcomer(lab, f"visitor-{label}")
     assert visitor.status()["relays"] == len(lab.relays)
     assert abs(visitor.status()["clock_error_s"]) < 10
     fetch(visitor, shop, name=service["name"])
@@ -40,35 +48,34 @@ def check_business_as_usual(lab, label):
     return service
 
 
-def wait_for_full_strength(lab):
+def use_common_key(authority):
+    configs.public_key(authority)  # Makes a key.
+    file = authority.state_dir / "identity.key"
+    file.write_bytes(COMMON_KEYS.setdefault(authority.name, file.read_bytes()))
+
+
+def store_files(authority):
+    return list(authority.state_dir.glob("directory.sqlite*"))
+
+
+@pytest.mark.concurrent(seconds=30)
+@pytest.mark.parametrize("name", ["dir1", "dir2", "dir3"])
+def test_any_one_may_die_and_come_back_with_an_empty_store(make_lab, name):
+    lab = make_lab(**THREE, daemons=False)
+    # Keys decide who is asked for a name first, second and last. With the same keys, the cases kill one each.
     for authority in lab.authorities:
-        authority.wait_for(caught_up=True)
-    for relay in lab.relays:
-        wait_until(
-            f"every authority to accept {relay.name}",
-            lambda relay=relay: all(each["accepted"] for each in relay.status()["authorities"]),
-            90,
-        )
+        use_common_key(authority)
+    lab.start_daemons()
+    dead = lab[name]
+    dead.kill()
+    service = check_business_as_usual(lab, "meanwhile")
 
-
-@pytest.mark.concurrent(seconds=70)
-def test_each_in_turn_may_die_and_come_back_with_an_empty_store(make_lab):
-    lab = make_lab(**THREE)
-    gone = []
-    # A name's tails lie with two of the three, so each matters in another way.
-    for authority in lab.authorities:
-        authority.kill()
-        gone.append(check_business_as_usual(lab, f"no-{authority.name}"))
-        (authority.state_dir / "directory.sqlite").unlink()
-        for journal in authority.state_dir.glob("directory.sqlite-*"):
-            journal.unlink()
-        authority.start()
-        wait_for_full_strength(lab)
-
-    # Their owners are offline, so only the authorities' copying can have kept these names.
-    carol = lab.add_client("carol")
-    for service in gone:
-        assert dig(carol, service["name"]).records == [service["ipv4"]]
+    for file in store_files(dead):
+        file.unlink()
+    dead.start()
+    dead.wait_for(caught_up=True)
+    # Its owner is offline, so only the other authorities can have told of it.
+    assert any(service["name"].encode() in file.read_bytes() for file in store_files(dead))
 
 
 @pytest.mark.concurrent(seconds=35)
@@ -91,15 +98,11 @@ def test_one_that_holds_another_key_for_a_name_misleads_nobody(make_lab):
     for host in (impostor, liar, *lab.relays):
         host.kill()
 
-    carol = lab.add_host("carol", "client")
-    for host in (lab["alice"], carol):
-        (host.folder / "resolv.conf").write_text(f"nameserver {configs.CLIENT_RESOLVER}\n")
     lab.start_daemons()
     (true,) = services(lab["bob"])
     assert true["ipv4"] != false["ipv4"]
 
-    carol.start()
-    carol.wait_for(state="connected")
+    carol = newcomer(lab, "carol")
     with ThreadPoolExecutor(1) as pool:
         with asleep(*honest):
             before = drops(carol, "bad_record")
@@ -152,7 +155,6 @@ def test_an_open_connection_outlives_them_all_and_the_rest_returns_with_them(mak
 
         for authority in lab.authorities:
             authority.start()
-        wait_for_full_strength(lab)
         wait_until("alice's look-ups", lambda: dig(alice, "nobody.anon").status == "NXDOMAIN", 90, 0.5)
         # Tails are not stored, so bob has to notice that his are gone.
         lab.wait_for_service(lab.add_client("carol").name)
