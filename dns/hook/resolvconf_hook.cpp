@@ -85,14 +85,18 @@ std::string ResolvconfHook::fixed_settings() const {
 }
 
 const std::vector<Endpoint>& ResolvconfHook::servers() {
-  // Reading the records is cheap, but only the program knows their order.
-  std::string all;
-  std::error_code ignored;
-  for (const auto& record : std::filesystem::directory_iterator{records(), ignored})
-    all += record.path().string() + read_settings(record.path());
-  if (all == listed_records_) return servers_;
-  servers_ = parse_resolv_conf(run({"-l"}) + "\n" + fixed_settings()).servers;
-  listed_records_ = std::move(all);
+  try {
+    // Reading the records is cheap, but only the program knows their order.
+    std::string all;
+    for (const auto& record : std::filesystem::directory_iterator{records()})
+      all += record.path().string() + read_settings(record.path());
+    if (all == listed_records_) return servers_;
+    servers_ = parse_resolv_conf(run({"-l"}) + "\n" + fixed_settings()).servers;
+    listed_records_ = std::move(all);
+  } catch (const std::runtime_error&) {
+    // A record may vanish while it is read. The last list serves until the next try.
+    if (listed_records_.empty()) throw;
+  }
   return servers_;
 }
 

@@ -14,6 +14,7 @@ std::string read_settings(const std::filesystem::path& path);
 // otherwise.
 std::string host_domain();
 
+// Waits up to a second if the file has only just been emptied.
 ResolvConf inspect_resolv_conf(const std::filesystem::path& path);
 
 // Whether the path is, or leads to, a file that is mounted over another.

@@ -8,7 +8,9 @@
 
 #include <cerrno>
 #include <climits>
+#include <thread>
 
+#include "core/base/time.hpp"
 #include "core/base/user_error.hpp"
 #include "core/runtime/files.hpp"
 #include "core/runtime/system_error.hpp"
@@ -20,10 +22,22 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kLongestSettings = 1 << 20;
 constexpr std::size_t kLongestAttribute = 4096;
+constexpr int kWriterTries = 100;
 
 bool has_attribute(const fs::path& path, int flags, std::uint64_t attribute) {
   struct statx status {};
   return statx(AT_FDCWD, path.c_str(), flags, 0, &status) == 0 && (status.stx_attributes & attribute) != 0;
+}
+
+// A program that writes in place empties the file first.
+void wait_for_writer(const fs::path& path) {
+  for (int tries = 0; tries < kWriterTries; ++tries) {
+    std::error_code error;
+    if (fs::file_size(path, error) != 0 ||
+        fs::file_time_type::clock::now() - fs::last_write_time(path, error) > 1s)
+      return;
+    std::this_thread::sleep_for(10ms);
+  }
 }
 
 // These return errno's value, or 0.
@@ -99,6 +113,7 @@ std::string host_domain() {
 }
 
 ResolvConf inspect_resolv_conf(const fs::path& path) {
+  wait_for_writer(path);
   struct stat status {};
   if (lstat(path.c_str(), &status) != 0) return {.user = geteuid(), .group = getegid()};
   std::error_code ignored;

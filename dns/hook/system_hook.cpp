@@ -122,7 +122,7 @@ bool SystemHook::hook_resolv_conf(Instant now, const ResolvConf& original, HookR
 bool SystemHook::hook_resolvconf(HookReport& report) {
   bool changed = file_.undo();
   changed |= resolvconf_.apply(options_.listen.address);
-  const std::string text = read_settings(options_.paths.resolv_conf());
+  const std::string text = inspect_resolv_conf(options_.paths.resolv_conf()).text;
   if (!names_only(text, options_.listen.address)) {
     throw UserError{
         "resolvconf puts other servers in resolv.conf, which see .anon names. Set dns.hook to auto."};

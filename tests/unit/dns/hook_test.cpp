@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <thread>
 
 #include "core/base/user_error.hpp"
 #include "core/runtime/event_loop.hpp"
@@ -123,6 +124,15 @@ TEST_F(Hook, WhatOthersWroteMeanwhileIsTheNewOriginal) {
   EXPECT_TRUE(hooked());
   clean_up();
   EXPECT_EQ(read_settings(file), std::string{kCafe} + "nameserver 192.0.2.3\n");
+}
+
+TEST_F(Hook, WaitsForAProgramThatHasEmptiedTheFile) {
+  std::ofstream writer{file};
+  const std::jthread slow{[&] {
+    std::this_thread::sleep_for(10ms);
+    writer << kCafe << std::flush;
+  }};
+  EXPECT_THAT(run_once().resolvers.servers, ElementsAre(server_at("192.0.2.2")));
 }
 
 TEST_F(Hook, StopsFightingARivalButNotABusyDhcpClient) {
