@@ -1,1 +1,1 @@
-spindrift_library(spindrift_dns FOLDERS . hook USES spindrift_runtime PkgConfig::cares PkgConfig::systemd)
+spindrift_library(spindrift_dns COLD FOLDERS . hook USES spindrift_runtime PkgConfig::cares PkgConfig::systemd)

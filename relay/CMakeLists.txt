@@ -1,8 +1,8 @@
 spindrift_library(spindrift_relay FOLDERS . directory USES spindrift_core)
 add_subdirectory(store)
 spindrift_library(spindrift_exit FOLDERS exit USES spindrift_relay spindrift_daemon_support spindrift_dns)
-spindrift_library(spindrift_relay_host FOLDERS host
+spindrift_library(spindrift_relay_host COLD FOLDERS host
   USES spindrift_exit PkgConfig::upnp ${NATPMP_LIBRARY} Threads::Threads)
-spindrift_library(spindrift_relay_daemon FOLDERS daemon
+spindrift_library(spindrift_relay_daemon COLD FOLDERS daemon
   USES spindrift_relay_host spindrift_store PkgConfig::httpd PkgConfig::confinement)
 spindrift_program(spindrift-relay daemon/main.cpp spindrift_relay_daemon CLI11::CLI11)
