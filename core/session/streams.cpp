@@ -76,7 +76,11 @@ Streams::Input Streams::read(StreamId id, std::size_t most) {
   Input input{id, stream->unread.pop(most), false, stream->peer_reset};
   on_read(*stream, input.bytes.size());
   input.ended = stream->end_read = stream->peer_reset || stream->final_size == stream->consumed;
-  if (input.ended) set_window(*stream, kFirstCredit);
+  if (input.ended) {
+    set_window(*stream, kFirstCredit);
+    // Its reader may be gone by the next look at the arrivals, and it would then pass for a new stream.
+    readable_.erase(id);
+  }
   review(id, *stream);
   return input;
 }

@@ -153,6 +153,20 @@ TEST_F(Errands, CarryEachDirectionToItsOwnEndDespiteLoss) {
   EXPECT_EQ(asker->size() + server->size(), 0U);
 }
 
+TEST_F(Errands, DeliverAllThoughTheyFinishBetweenAnArrivalAndThePoll) {
+  Outcome& outcome = connect(80);
+  run(2s);
+  outcome.conduit->end_output();
+  while (!served[80]->read().ended) run(10ms);
+  served[80]->write(Bytes(200));
+  served[80]->end_output();
+  served.clear();
+  const Drained& down = drain(*outcome.conduit);
+  run(2s);
+  EXPECT_TRUE(down.ended && down.size == 200);
+  EXPECT_FALSE(outcome.conduit->is_cut());
+}
+
 TEST_F(Errands, EndWithAnAnswerThatOpensNothing) {
   reply = ErrandAnswer{.reply = random_bytes(bob_node.random, ErrandAnswer::kMostReplyBytes)};
   const Outcome& resolved = ask({.kind = Errand::Kind::kResolve, .query = Bytes(40, 1)});
