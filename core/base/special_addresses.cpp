@@ -29,11 +29,16 @@ bool never_leaves_its_link(const IpAddress& address) {
 }
 
 const std::vector<IpPrefix>& private_ranges() {
-  // The last four are all of IPv6 that lies outside 2000::/3.
-  static const std::vector<IpPrefix> ranges = prefixes_of(
-      {"10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24",
-       "192.168.0.0/16", "198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24", "2001::/32", "2001:2::/48",
-       "2001:db8::/32", "2002::/16", "3fff::/20", "fc00::/7", "::/3", "4000::/2", "8000::/1"});
+  // Azure gives each guest its settings and secrets at the lone address. The last four are all of IPv6 that
+  // lies outside 2000::/3.
+  static const std::vector<IpPrefix> ranges =
+      prefixes_of({"10.0.0.0/8",      "100.64.0.0/10",  "168.63.129.16/32",
+                   "172.16.0.0/12",   "192.0.0.0/24",   "192.0.2.0/24",
+                   "192.88.99.0/24",  "192.168.0.0/16", "198.18.0.0/15",
+                   "198.51.100.0/24", "203.0.113.0/24", "2001::/32",
+                   "2001:2::/48",     "2001:db8::/32",  "2002::/16",
+                   "3fff::/20",       "fc00::/7",       "::/3",
+                   "4000::/2",        "8000::/1"});
   return ranges;
 }
 

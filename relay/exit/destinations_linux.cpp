@@ -5,15 +5,36 @@
 #include <memory>
 
 #include "core/base/special_addresses.hpp"
+#include "core/base/user_error.hpp"
+#include "core/runtime/netlink_linux.hpp"
 #include "core/runtime/socket_address_linux.hpp"
 #include "core/runtime/source_address.hpp"
 #include "relay/exit/destinations.hpp"
 
 namespace spindrift {
+namespace {
+
+// By the kind of its route. The source address would not tell: a local range has one source for all of it.
+bool may_be_local(const IpAddress& address) {
+  const auto bits = static_cast<std::uint8_t>(8 * address.octets().size());
+  netlink::Request request{RTM_GETROUTE, 0,
+                           rtmsg{.rtm_family = netlink::family_of(address), .rtm_dst_len = bits}};
+  request.put(RTA_DST, address);
+  bool local = false;
+  try {
+    request.ask(
+        [&](const nlmsghdr& route) { local = netlink::fixed_part_of<rtmsg>(route).rtm_type == RTN_LOCAL; });
+  } catch (const UserError&) {
+    return true;
+  }
+  return local;
+}
+
+}  // namespace
 
 bool Destinations::allows(const Endpoint& target) const {
   return policy.allows(Protocol::kTcp, target.port) && policy.allows(target.address) &&
-         std::ranges::count(own, target.address) == 0 && source_address_towards(target) != target.address;
+         std::ranges::count(own, target.address) == 0 && !may_be_local(target.address);
 }
 
 std::vector<IpAddress> machine_addresses() {

@@ -56,7 +56,6 @@ void Exit::survey() {
   routes_ipv6_ = has_route_out(settings_.policy, false);
   streams_.resolver().set_servers(settings_.resolvers.empty() ? read_system_resolvers().servers
                                                               : settings_.resolvers);
-  has_resolvers_ = streams_.resolver().has_servers();
 }
 
 ExitPolicy Exit::policy_under(double relay_bits_per_second) const {
@@ -80,6 +79,7 @@ void Exit::review(Instant now, const Circumstances& relay) {
     survey();
     next_survey_ = now + kSurveyInterval;
   }
+  streams_.resolver().review(now);
   Destinations next{policy_under(relay.bits_per_second), machine_addresses_};
   for (const Endpoint& published : relay.addresses) next.own.push_back(published.address);
   std::ranges::sort(next.own);
@@ -101,7 +101,10 @@ std::string Exit::find_problem(bool serving) const {
   if (!serving) return "the relay is not in service";
   if (!(policy().ipv4 && routes_ipv4_) && !(policy().ipv6 && routes_ipv6_))
     return "the machine has no route to the internet; check its network, and the exit's `ipv4` and `ipv6`";
-  if (!has_resolvers_) return "the machine has no resolver; list one in the exit's `resolvers`";
+  const ExitResolver& resolver = streams_.resolver();
+  if (!resolver.has_servers()) return "the machine has no resolver; list one in the exit's `resolvers`";
+  if (resolver.servers_are_dead())
+    return "its resolvers do not answer; mend them, or list others in the exit's `resolvers`";
   return packets_ ? packets_->problem() : "";
 }
 

@@ -59,7 +59,6 @@ class Exit final : public ExitSessions::Host {
   std::vector<IpAddress> machine_addresses_;
   bool routes_ipv4_ = false;
   bool routes_ipv6_ = false;
-  bool has_resolvers_ = false;
   std::string problem_;
 
   Destinations destinations_;

@@ -34,7 +34,7 @@ class ExitMeter {
 
  private:
   struct Account {
-    TokenBucket bandwidth;
+    Bandwidth bandwidth;
     SpliceCounts counts{};
     bool sent_packets = false;
   };

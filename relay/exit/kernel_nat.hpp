@@ -20,6 +20,8 @@ class KernelNat {
   [[nodiscard]] bool has_ipv6() const { return has_ipv6_; }
   // Which of the kernel's switches has been turned off since, with the fix. Empty if none has.
   [[nodiscard]] std::string problem() const;
+  // What to do once someone has removed the rules.
+  [[nodiscard]] std::string problem_without_rules() const;
   // Whether the rules refuse a private range that this policy allows.
   [[nodiscard]] bool is_stricter_than(const ExitPolicy& policy) const;
 
@@ -27,6 +29,7 @@ class KernelNat {
   InnerRanges ranges_;
   std::vector<IpPrefix> allowed_;
   bool has_ipv6_ = false;
+  std::string switches_to_undo_;  // Those that only the exit wanted on, as arguments of sysctl.
   FileDescriptor ipv4_switch_;
   FileDescriptor ipv6_switch_;
 };

@@ -143,10 +143,13 @@ KernelNat::KernelNat(const std::string& interface, int index, const ExitPolicy& 
   bring_up(index, kMaxIpPacketSize, kExitQueueLength);
   has_ipv6_ = policy.ipv6 && ipv6_enabled(index);
   if (has_ipv6_) ipv6_switch_ = open_switch(settings_of("ipv6") / "all/forwarding");
+  const std::string ipv4_guard = guard_chain("ipv4", ipv4_switch_);
+  const std::string ipv6_guard = guard_chain("ipv6", ipv6_switch_);
+  if (!ipv4_guard.empty()) switches_to_undo_ += " net.ipv4.ip_forward=0";
+  if (!ipv6_guard.empty()) switches_to_undo_ += " net.ipv6.conf.all.forwarding=0";
   // The rules come first, so that the machine is never an open router.
   replace_nftables_table(kNatTable, fmt::format("define exit = \"{}\"\n", interface) +
-                                        nat_chains(ranges_, allowed_) + guard_chain("ipv4", ipv4_switch_) +
-                                        guard_chain("ipv6", ipv6_switch_));
+                                        nat_chains(ranges_, allowed_) + ipv4_guard + ipv6_guard);
   set_route(index, {ranges_.range(false)});
   set_switch(settings_of("ipv4") / "all/forwarding", '1');
   set_switch(settings_of("ipv4") / interface / "forwarding", '1');
@@ -164,6 +167,16 @@ std::string KernelNat::problem() const {
   if (position_of(ipv4_switch_) == '0') return turned_off("net.ipv4.ip_forward");
   if (has_ipv6_ && position_of(ipv6_switch_) == '0') return turned_off("net.ipv6.conf.all.forwarding");
   return {};
+}
+
+// A restart alone would find forwarding on, and take the machine for a router.
+std::string KernelNat::problem_without_rules() const {
+  if (switches_to_undo_.empty())
+    return fmt::format("the nftables table {} was removed; restart the relay", kNatTable);
+  return fmt::format(
+      "the nftables table {} was removed, so the machine may forward for anyone; run `sudo sysctl{}`, and "
+      "then restart the relay",
+      kNatTable, switches_to_undo_);
 }
 
 bool KernelNat::is_stricter_than(const ExitPolicy& policy) const {

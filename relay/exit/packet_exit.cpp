@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/runtime/clock.hpp"
 #include "core/runtime/log.hpp"
 
@@ -10,10 +12,16 @@ namespace {
 
 constexpr Duration kProbeInterval = 1s;
 constexpr unsigned kProbesToLose = 4;
-constexpr ByteArray<8> kProbeDatagram{0, 9, 0, 9, 0, 8, 0, 0};  // To and from the discard port.
+constexpr std::uint16_t kProbePort = 9;
 constexpr std::size_t kTtlOffset = 8;
 constexpr std::size_t kIpv4DestinationOffset = 16;
 constexpr std::size_t kIpv6DestinationOffset = 24;
+
+// The kernel may still know the flows of the last run's clients.
+std::uint16_t any_client_number(Random& random) {
+  return static_cast<std::uint16_t>(InnerRanges::kFirstClient +
+                                    random.below(InnerRanges::kLastClient - InnerRanges::kFirstClient));
+}
 
 }  // namespace
 
@@ -26,6 +34,7 @@ PacketExit::PacketExit(EventLoop& loop, Context& context, Options options)
       nat_{device_.name(), device_.index(), options.policy, context.random},
       router_{context,
               {.ranges = nat_.ranges(),
+               .first_number = any_client_number(context.random),
                .has_ipv6 = nat_.has_ipv6(),
                .policy = std::move(options.policy),
                .is_own_address = std::move(options.is_own_address),
@@ -39,7 +48,8 @@ PacketExit::PacketExit(EventLoop& loop, Context& context, Options options)
                       router_.poll(monotonic_now());
                       wait_for_shaper();
                     }},
-      probe_timer_{loop, [this] { probe(); }} {
+      probe_timer_{loop, [this] { probe(); }},
+      probe_secret_{context.random.array<16>()} {
   device_.after_reading([this] {
     router_.flush();
     wait_for_shaper();
@@ -68,6 +78,7 @@ void PacketExit::from_interface(ByteView packet) {
            : std::nullopt;
   if (number == InnerRanges::kProbeSource) return;  // The kernel's advice to take a shorter way.
   if (number != InnerRanges::kProbeDestination) return router_.from_interface(monotonic_now(), packet);
+  if (!std::ranges::equal(packet.last(probe_secret_.size()), probe_secret_)) return;
   probes_unanswered_ = 0;
   rules_gone_ = packet[kTtlOffset] != KernelNat::kProbeMark;
   router_.set_halted(rules_gone_);
@@ -83,8 +94,9 @@ void PacketExit::wait_for_shaper() {
 
 // Without privileges the rules cannot be read, so a packet is sent through them and back.
 void PacketExit::probe() {
-  const Segment datagram{
-      .protocol = Protocol::kUdp, .kind = Segment::Kind::kDatagram, .bytes = kProbeDatagram};
+  Writer udp;
+  udp.u16(kProbePort).u16(kProbePort).u16(8 + probe_secret_.size()).u16(0).bytes(probe_secret_);
+  const Segment datagram{.protocol = Protocol::kUdp, .kind = Segment::Kind::kDatagram, .bytes = udp.view()};
   Bytes packet;
   build_ip(datagram, nat_.ranges().address_of(InnerRanges::kProbeSource, false),
            nat_.ranges().address_of(InnerRanges::kProbeDestination, false), packet);
@@ -95,8 +107,8 @@ void PacketExit::probe() {
 
 std::string PacketExit::problem() const {
   if (interface_gone_) return fmt::format("the interface {} was deleted; restart the relay", device_.name());
+  if (rules_gone_) return nat_.problem_without_rules();
   if (std::string problem = nat_.problem(); !problem.empty()) return problem;
-  if (rules_gone_) return "the nftables table spindrift_exit was removed; restart the relay";
   if (probes_unanswered_ <= kProbesToLose) return {};
   return fmt::format(
       "packets from {0} are not forwarded; let your firewall forward whatever comes from or goes to {0}, or "

@@ -42,6 +42,7 @@ class PacketExit {
   Timer shaper_timer_;
   Instant shaper_due_ = kNever;
   Timer probe_timer_;
+  ByteArray<16> probe_secret_;  // Others can send to the probe's address too.
   unsigned probes_unanswered_ = 0;
   bool rules_gone_ = false;
   bool interface_gone_ = false;

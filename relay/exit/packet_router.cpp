@@ -1,6 +1,7 @@
 #include "relay/exit/packet_router.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace spindrift {
 
@@ -10,7 +11,10 @@ PacketRouter::PacketRouter(Context& context, Options options)
       gateway_{context, options_.write},
       merger_{[this](const IpPacket& packet) { route_in(packet); }},
       shaper_{options_.spend,
-              [this](SessionId session, Shaper::Way way, ByteView bytes) { release(session, way, bytes); }} {
+              [this](SessionId session, Shaper::Way way, ByteView bytes) { release(session, way, bytes); }},
+      free_numbers_(InnerRanges::kLastClient - InnerRanges::kFirstClient + 1) {
+  std::iota(free_numbers_.begin(), free_numbers_.end(), InnerRanges::kFirstClient);
+  std::ranges::rotate(free_numbers_, std::ranges::find(free_numbers_, options_.first_number));
   shaper_.set_rate(options_.policy.kbit_per_second);
 }
 
@@ -43,13 +47,17 @@ void PacketRouter::from_client(Instant now, SessionId session, ByteView carried,
 
 PacketRouter::Client* PacketRouter::client_for(SessionId session) {
   if (const auto known = clients_.find(session); known != clients_.end()) return &known->second;
-  if (sessions_.size() > InnerRanges::kLastClient - InnerRanges::kFirstClient) return nullptr;
-  // In turn, so that the kernel has long forgotten the last holder's connections.
-  do {
-    const bool wraps = last_number_ < InnerRanges::kFirstClient || last_number_ == InnerRanges::kLastClient;
-    last_number_ = wraps ? InnerRanges::kFirstClient : static_cast<std::uint16_t>(last_number_ + 1);
-  } while (!sessions_.try_emplace(last_number_, session).second);
-  return &clients_.try_emplace(session, Client{.number = last_number_}).first->second;
+  if (free_numbers_.empty()) return nullptr;
+  const std::uint16_t number = free_numbers_.front();
+  free_numbers_.pop_front();
+  sessions_.emplace(number, session);
+  return &clients_.try_emplace(session, Client{.number = number}).first->second;
+}
+
+Gateway::Addressing PacketRouter::addressing_of(const Client& client) const {
+  return [this, number = client.number](bool ipv6, const Flow& flow) {
+    return Gateway::Addresses{options_.ranges.address_of(number, ipv6), flow.far};
+  };
 }
 
 std::size_t PacketRouter::flows_allowed_each() const {
@@ -61,11 +69,8 @@ std::size_t PacketRouter::flows_allowed_each() const {
 void PacketRouter::send_out(SessionId session, const Segment& segment, Transport& transport) {
   Client& client = clients_.at(session);
   client.flows.set_capacity(flows_allowed_each());
-  const auto addressing = [&](bool ipv6, const Flow& flow) {
-    return Gateway::Addresses{options_.ranges.address_of(client.number, ipv6), flow.far};
-  };
   counters_.flows -= client.flows.size();
-  if (gateway_.from_session(segment, client.flows, transport, addressing,
+  if (gateway_.from_session(segment, client.flows, transport, addressing_of(client),
                             shaper_.window(session, transport.round_trip())))
     counters_.bytes_out += segment.bytes.size();
   counters_.flows += client.flows.size();
@@ -106,7 +111,11 @@ void PacketRouter::release(SessionId session, Shaper::Way way, ByteView bytes) {
   }
   Transport* transport = options_.transport_of(session);
   const std::optional<Segment> segment = parse_carried(bytes);
-  if (transport != nullptr && segment && !halted_) send_out(session, *segment, *transport);
+  if (transport == nullptr || !segment || !segment->far || halted_) return;
+  // The policy may have been reloaded meanwhile.
+  if (allows(*segment, *segment->far, segment->destination_port))
+    return send_out(session, *segment, *transport);
+  gateway_.refuse(*segment, *transport, UnreachableReason::kProhibited);
 }
 
 void PacketRouter::poll(Instant now) {
@@ -118,7 +127,9 @@ void PacketRouter::on_left(SessionId session) {
   const auto client = clients_.extract(session);
   if (!client) return;
   counters_.flows -= client.mapped().flows.size();
+  if (!halted_) gateway_.reset_all(client.mapped().flows, addressing_of(client.mapped()));
   sessions_.erase(client.mapped().number);
+  free_numbers_.push_back(client.mapped().number);
   shaper_.forget(session);
 }
 

@@ -18,6 +18,7 @@ class PacketRouter {
 
   struct Options {
     InnerRanges ranges;
+    std::uint16_t first_number = InnerRanges::kFirstClient;
     bool has_ipv6 = true;
     ExitPolicy policy;
     std::function<bool(const IpAddress&)> is_own_address;
@@ -39,6 +40,7 @@ class PacketRouter {
   // A segment may be held for the next to join it, until flush().
   void from_interface(Instant now, ByteView bytes);
   void flush() { merger_.flush(); }
+  // Resets its connections, which the servers and the kernel would otherwise keep for days.
   void on_left(SessionId session);
   void set_policy(ExitPolicy policy);
   // While halted, it refuses whatever clients send.
@@ -59,6 +61,7 @@ class PacketRouter {
   [[nodiscard]] bool allows(const Segment& segment, const IpAddress& far, std::uint16_t port) const;
   Client* client_for(SessionId session);
   [[nodiscard]] std::size_t flows_allowed_each() const;
+  [[nodiscard]] Gateway::Addressing addressing_of(const Client& client) const;
   void route_in(const IpPacket& packet);
   void release(SessionId session, Shaper::Way way, ByteView bytes);
   void send_out(SessionId session, const Segment& segment, Transport& transport);
@@ -71,7 +74,8 @@ class PacketRouter {
   Shaper shaper_;
   std::map<SessionId, Client> clients_;
   std::map<std::uint16_t, SessionId> sessions_;  // By their numbers.
-  std::uint16_t last_number_ = 0;
+  // The longest unused first, so that the kernel has forgotten the last holder's flows.
+  std::deque<std::uint16_t> free_numbers_;
   bool halted_ = false;
   Counters counters_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/token_bucket.hpp"
 #include "relay/exit/dialler.hpp"
 #include "relay/exit/exit_meter.hpp"
 
@@ -30,6 +31,7 @@ class StreamExit {
   void enforce();
 
   [[nodiscard]] ExitResolver& resolver() { return resolver_; }
+  [[nodiscard]] const ExitResolver& resolver() const { return resolver_; }
   [[nodiscard]] std::size_t connections() const;
   [[nodiscard]] const Counts& counts() const { return counts_; }
 

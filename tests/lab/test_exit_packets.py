@@ -134,6 +134,15 @@ def test_one_client_cannot_reach_another(lab):
         assert_refused(lab["alice"], str(ip_network(INNER_RANGE)[number]), 80, socket.AF_INET)
 
 
+def test_a_false_probe_does_not_halt_the_exit(lab):
+    exit1, web = lab["exit1"], lab["web"]
+    with serve_echo(web, 80), lab["alice"].connect(web.address, 80, PATIENCE) as connection:
+        with exit1.udp() as sender:
+            for _ in range(5):
+                sender.sendto(bytes(16), (str(ip_network(INNER_RANGE)[2]), 9))
+                assert echoes(connection)
+
+
 @FAMILIES
 def test_only_the_contacted_peer_may_reply(lab, family):
     alice, web = lab["alice"], lab["web"]
@@ -226,5 +235,6 @@ def test_an_exit_whose_rules_are_removed_says_so_and_sends_nothing(lab):
     alice, exit1, web = lab["alice"], lab["exit1"], lab["web"]
     exit1.run("nft", "delete", "table", "inet", "spindrift_exit")
     wait_until("the exit to notice", lambda: "spindrift_exit was removed" in str(exit1.status()), PATIENCE)
+    assert "sysctl net.ipv4.ip_forward=0" in exit1.status()["exit"]["problem"]
     with alice.udp() as client, web.udp(7000) as server:
         assert not deliver(client, (web.address, 7000), server, b"hello", tries=1)

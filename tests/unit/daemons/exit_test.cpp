@@ -2,9 +2,11 @@
 #include <numeric>
 
 #include "core/base/writer.hpp"
+#include "dns/listener.hpp"
 #include "relay/daemon/config.hpp"
 #include "relay/exit/destinations.hpp"
 #include "relay/exit/dns_screen.hpp"
+#include "relay/exit/exit_resolver.hpp"
 #include "relay/exit/shares.hpp"
 #include "tests/unit/dns/queries.hpp"
 #include "tests/unit/runtime/support.hpp"
@@ -127,6 +129,44 @@ TEST(ExitNames, RepliesRevealNoAddressThatIsRefusedAsPrivate) {
   EXPECT_TRUE(DnsFindings::of(reply).value().reveals_private(policy));
 }
 
+TEST(ExitResolver, OnlyItsOwnQuestionsShowTheServersDead) {
+  EventLoop loop;
+  bool broken = false;
+  unsigned probes = 0;
+  DnsListener server{
+      loop, {.listen = {far("127.0.0.1"), 0}, .on_message = [&](const DnsAsker& asker, ByteView message) {
+               const DnsQuery query = parse_dns_query(message).value();
+               const bool is_probe = query.question.labels.empty();
+               probes += is_probe ? 1 : 0;
+               server.reply(asker, build_dns_reply(query, is_probe && !broken ? DnsRcode::kNoError
+                                                                              : DnsRcode::kServerFailure));
+             }}};
+  ExitResolver resolver{loop};
+  resolver.set_servers({server.endpoint()});
+  Instant now{};
+  const auto review_until = [&](const std::function<bool()>& done) {
+    run_until(loop, [&] {
+      if (!done()) resolver.review(now += 1s);
+      return done();
+    });
+  };
+  const auto ask_bad_name = [&] {
+    bool answered = false;
+    resolver.ask({}, query_for("bad.example"), [&](const ExitResolver::Result&) { answered = true; });
+    run_until(loop, [&] { return answered; });
+  };
+  for (unsigned i = 1; i <= 5; ++i) {
+    ask_bad_name();
+    review_until([&] { return probes >= i; });
+    EXPECT_FALSE(resolver.servers_are_dead());
+  }
+  broken = true;
+  ask_bad_name();
+  review_until([&] { return resolver.servers_are_dead(); });
+  broken = false;
+  review_until([&] { return !resolver.servers_are_dead(); });
+}
+
 TEST(ExitDestinations, KnowTheMachinesOwnAddressesAndRoutes) {
   in_fresh_network([] {
     const ExitPolicy policy = exit_with("allow: 10.2.0.0/16").policy;
@@ -145,7 +185,8 @@ TEST(ExitDestinations, KnowTheMachinesOwnAddressesAndRoutes) {
     EXPECT_EQ(std::ranges::count(machine_addresses(), far("11.0.0.1")), 1);
     const Destinations destinations{policy, {far("12.0.0.1")}};
     EXPECT_TRUE(destinations.allows({far("11.0.0.2"), 80}));
-    for (const char* own : {"11.0.0.1", "11.1.2.3", "12.0.0.1"})
+    shell("ip address add 11.2.0.1/24 dev lo && ip route add local 2a00:1::/64 dev lo");
+    for (const char* own : {"11.0.0.1", "11.1.2.3", "12.0.0.1", "11.2.0.2", "2a00:1::5"})
       EXPECT_FALSE(destinations.allows({far(own), 80})) << own;
   });
 }

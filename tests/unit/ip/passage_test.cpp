@@ -311,6 +311,38 @@ TEST_P(ToExit, ANewPolicyResetsWhatItRefuses) {
   EXPECT_TRUE(abroad.got.empty());
 }
 
+TEST_P(ToExit, ANewPolicyJudgesWhatWaitsForTheCap) {
+  connect();
+  router.set_policy({.packets = true, .kbit_per_second = 800});
+  paid_until = now + 3s;
+  send(server, 17, udp(5, 53));
+  router.set_policy({.packets = true, .udp = false, .kbit_per_second = 800});
+  run(3s);
+  EXPECT_EQ(home.only().packet().segment.kind, Kind::kUnreachable);
+  EXPECT_TRUE(abroad.got.empty());
+}
+
+TEST_P(ToExit, AClientThatLeavesLeavesNothingToInherit) {
+  connect();
+  const Bytes datagram = udp(5, 53);
+  Segment segment = parse_segment(ipv6, Protocol::kUdp, datagram).value();
+  segment.far = server;
+  const auto visit = [&] {
+    router.from_client(now, SessionId{2}, carry(segment), far->transport());
+    router.on_left(SessionId{2});
+    return abroad.only().packet().source;
+  };
+  // Someone uses up all the other addresses while alice is still there.
+  for (unsigned i = InnerRanges::kFirstClient; i < InnerRanges::kLastClient && !ipv6; ++i) visit();
+  router.on_left(kSession);
+  const Written reset = abroad.only();
+  EXPECT_EQ(reset.packet().source, inner);
+  EXPECT_EQ(reset.packet().destination, server);
+  EXPECT_EQ(reset.header().flags, kTcpReset);
+  EXPECT_EQ(reset.header().sequence, syn.header().sequence + 1);
+  EXPECT_NE(visit(), inner);
+}
+
 TEST_P(ToExit, TheCapDelaysTcpAndNarrowsItsWindowButDropsUdp) {
   connect();
   send(server, 17, udp(5, 53));

@@ -34,6 +34,7 @@ TEST(ExitPolicy, RefusesByDefaultWhatIsNotTheInternet) {
     EXPECT_FALSE(reaches(policy, address)) << address;
   for (const char* address : {"11.0.0.1", "172.32.0.1", "100.128.0.1", "::ffff:11.0.0.1", "2a00::1"})
     EXPECT_TRUE(reaches(policy, address)) << address;
+  EXPECT_FALSE(reaches(policy, "168.63.129.16"));
   EXPECT_FALSE(reaches({.ipv4 = false}, "::ffff:11.0.0.1"));
   EXPECT_FALSE(reaches({.ipv6 = false}, "2a00::1"));
 }
