@@ -14,7 +14,7 @@ double ExitMeter::rate() const { return shares_ ? shares_->rate() : kUncappedRat
 void ExitMeter::set_cap(Instant now, std::uint32_t kbit_per_second) {
   const double cap = kbit_per_second * 125.0;
   if (cap == (shares_ ? shares_->cap() : 0)) return;
-  shares_ = cap > 0 ? std::optional{Shares{cap}} : std::nullopt;
+  shares_ = cap > 0 ? std::optional{FairRate{cap}} : std::nullopt;
   apply_rate(now);
 }
 
@@ -37,7 +37,7 @@ Instant ExitMeter::spend_on_packets(Instant now, std::size_t bytes) {
   packet_balance_ = std::min(burst_at(pooled), packet_balance_ + earned);
   // The rate may rise at the next tally.
   if (packet_balance_ < 0)
-    return now + std::min(Shares::kPeriod, scaled(1s, -packet_balance_ / pooled) + 1us);
+    return now + std::min(FairRate::kPeriod, scaled(1s, -packet_balance_ / pooled) + 1us);
   packet_balance_ -= static_cast<double>(bytes);
   spent_on_packets_ += static_cast<double>(bytes);
   return now;

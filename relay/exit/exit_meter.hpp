@@ -3,7 +3,7 @@
 #include <map>
 
 #include "core/runtime/daemon/splice.hpp"
-#include "relay/exit/shares.hpp"
+#include "relay/exit/fair_rate.hpp"
 
 namespace spindrift {
 
@@ -24,7 +24,7 @@ class ExitMeter {
   // As Shaper::Spend. The packets of all clients draw on one account, which has a share for each.
   Instant spend_on_packets(Instant now, std::size_t bytes);
 
-  [[nodiscard]] Instant next_tally() const { return tallied_ + Shares::kPeriod; }
+  [[nodiscard]] Instant next_tally() const { return tallied_ + FairRate::kPeriod; }
   // `packets` is a running total.
   void tally(Instant now, const Totals& packets);
   // As of the last tally.
@@ -45,7 +45,7 @@ class ExitMeter {
   void apply_rate(Instant now);
   [[nodiscard]] double rate() const;
 
-  std::optional<Shares> shares_;
+  std::optional<FairRate> shares_;
   std::map<SessionId, Account> accounts_;
   Totals streams_;
   Totals packets_;

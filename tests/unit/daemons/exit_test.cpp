@@ -7,7 +7,7 @@
 #include "relay/exit/destinations.hpp"
 #include "relay/exit/dns_screen.hpp"
 #include "relay/exit/exit_resolver.hpp"
-#include "relay/exit/shares.hpp"
+#include "relay/exit/fair_rate.hpp"
 #include "tests/unit/dns/queries.hpp"
 #include "tests/unit/runtime/support.hpp"
 
@@ -192,14 +192,14 @@ TEST(ExitDestinations, KnowTheMachinesOwnAddressesAndRoutes) {
 }
 
 TEST(ExitShares, HoldTheCapAndGiveWhatOneLeavesToTheOthersEqually) {
-  Shares shares{1000};
+  FairRate shares{1000};
   const std::vector<double> demands{1e6, 600, 100, 0};
   std::vector<double> moved(demands.size());
   for (int period = 0; period < 200; ++period) {
     std::vector<double> used;
     for (std::size_t i = 0; i < demands.size(); ++i)
-      moved[i] += used.emplace_back(std::min(demands[i], shares.rate()) * seconds_of(Shares::kPeriod));
-    shares.review(Shares::kPeriod, used);
+      moved[i] += used.emplace_back(std::min(demands[i], shares.rate()) * seconds_of(FairRate::kPeriod));
+    shares.review(FairRate::kPeriod, used);
   }
   EXPECT_NEAR(std::accumulate(moved.begin(), moved.end(), 0.0) / 20, 1000, 5);
   EXPECT_NEAR(moved[0] / 20, 450, 10);

@@ -8,12 +8,12 @@ namespace spindrift {
 
 // Divides a cap among clients. All are held to one rate, which is as high as the cap permits given that some
 // want less.
-class Shares {
+class FairRate {
  public:
   static constexpr Duration kPeriod = 100ms;
 
   // In bytes a second, like the rest.
-  explicit Shares(double cap) : cap_{cap}, rate_{cap} {}
+  explicit FairRate(double cap) : cap_{cap}, rate_{cap} {}
 
   // `used` has the bytes that each client moved in the time `elapsed`.
   void review(Duration elapsed, std::vector<double> used);

@@ -1,4 +1,4 @@
-#include "relay/exit/shares.hpp"
+#include "relay/exit/fair_rate.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -13,7 +13,7 @@ constexpr double kLeastPartOfCap = 0.05;
 
 }  // namespace
 
-void Shares::review(Duration elapsed, std::vector<double> used) {
+void FairRate::review(Duration elapsed, std::vector<double> used) {
   const double seconds = seconds_of(elapsed);
   debt_ = std::max(0.0, debt_ + std::accumulate(used.begin(), used.end(), 0.0) - cap_ * seconds);
   double left = std::max(kLeastPartOfCap * cap_, cap_ - debt_ / kSecondsToRepay);
