@@ -136,11 +136,14 @@ def test_one_client_cannot_reach_another(lab):
 
 def test_a_false_probe_does_not_halt_the_exit(lab):
     exit1, web = lab["exit1"], lab["web"]
-    with serve_echo(web, 80), lab["alice"].connect(web.address, 80, PATIENCE) as connection:
-        with exit1.udp() as sender:
-            for _ in range(5):
-                sender.sendto(bytes(16), (str(ip_network(INNER_RANGE)[2]), 9))
-                assert echoes(connection)
+    with (
+        serve_echo(web, 80),
+        lab["alice"].connect(web.address, 80, PATIENCE) as connection,
+        exit1.udp() as sender,
+    ):
+        for _ in range(5):
+            sender.sendto(bytes(16), (str(ip_network(INNER_RANGE)[2]), 9))
+            assert echoes(connection)
 
 
 @FAMILIES
