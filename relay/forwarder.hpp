@@ -1,13 +1,10 @@
 #pragma once
 
-#include "core/cell/peeler.hpp"
 #include "core/cell/tail.hpp"
-#include "core/link/attach_server.hpp"
-#include "core/link/relay_links.hpp"
 #include "core/path/own_relay.hpp"
 #include "core/records/network.hpp"
 #include "core/session/context.hpp"
-#include "relay/egress.hpp"
+#include "relay/forwarding_worker.hpp"
 
 namespace spindrift {
 
@@ -21,37 +18,33 @@ struct ForwarderOptions {
 
 // Takes datagrams from links, peels them and sends them on. It keeps nothing about flows, and allocates
 // nothing for a cell. The context's clock must be known, and must never step back.
-class Forwarder {
+// It is for the main thread; ForwardingCommons says how others take part.
+class Forwarder final : Conveyor::Desk {
  public:
-  static constexpr std::size_t kMostWaitingMisses = 2048;
-
   using RoleHandler = std::function<void(Instant, const PayloadKey&, CellView)>;
-
-  struct Counts {
-    std::uint64_t received = 0;
-    std::uint64_t forwarded = 0;
-    std::uint64_t joined = 0;
-    std::uint64_t handed_over = 0;
-    std::uint64_t delivered = 0;
-    std::uint64_t cache_hits = 0;
-    std::uint64_t cache_misses = 0;
-  };
 
   Forwarder(Instant now, Context& context, const Identity& identity, const Network& network,
             ForwarderOptions options, DatagramSink& socket);
   Forwarder(const Forwarder&) = delete;
   Forwarder& operator=(const Forwarder&) = delete;
 
+  // For a further thread, which must have stopped before the forwarder goes. Only that thread uses the
+  // socket.
+  ForwardingWorker& add_worker(DatagramSink& socket, std::unique_ptr<Random> random);
+  // Deals with what the workers have left to the main thread.
+  void collect_parcels(Instant now);
+
   void set_relays(RelayTable::Ptr relays);
   void serve_directory(RoleHandler handler) { directory_ = std::move(handler); }
   void serve_exit(RoleHandler handler) { exit_ = std::move(handler); }
 
-  void catch_own_cells(OwnRelay::Catcher catcher) { catcher_ = std::move(catcher); }
-  // The limits stay as they were.
+  void catch_own_cells(OwnRelay::Catcher catcher);
+  // While it is closed, every thread drops what arrives.
+  void set_open(bool open);
   void reconfigure(Instant now, const ForwarderOptions& options);
 
-  // A run is one sender's datagrams laid end to end. They are worked on in place.
-  void receive(Instant now, const Endpoint& from, MutableBytes run, std::size_t datagram_size);
+  // They are worked on in place.
+  void receive(Instant now, std::span<const Received> datagrams);
   // Sends a role's own cell, which has no head.
   void originate(Instant now, const Tail& tail, const Payload& payload, std::size_t line = 0);
   // Sends a cell that this node has built as a client.
@@ -60,48 +53,46 @@ class Forwarder {
 
   // Replaced whenever an onion key is.
   [[nodiscard]] const Descriptor::Ptr& descriptor() const { return descriptor_; }
-  [[nodiscard]] const RelayTable& relays() const { return *relays_; }
-  [[nodiscard]] const Counts& counts() const { return counts_; }
-  [[nodiscard]] Instant last_heard() const { return last_heard_; }
-  [[nodiscard]] std::size_t attachments() const { return clients_.size(); }
+  [[nodiscard]] const RelayTable& relays() const { return *commons_.relays; }
+  // Over all threads, which are held up for a moment. The drops include all of the context's.
+  [[nodiscard]] CellCounts counts() const;
+  [[nodiscard]] DropCounts drops() const;
+  // By the main thread, which hears every cell if it catches its own.
+  [[nodiscard]] Instant last_heard() const { return conveyor_.last_heard(); }
+  [[nodiscard]] std::size_t attachments() const { return commons_.clients.size(); }
 
  private:
+  void take_other(const Endpoint& from, MutableBytes datagram) override;
+  void take_delivery(const Peeler::ToRole& to, CellView cell) override;
+  bool catches(std::size_t line, CellView cell) override;
+
   void set_time(Instant now);
-  void receive_one(const Endpoint& from, const Relay* neighbour, std::size_t line, MutableBytes bytes);
-  void process(std::size_t line, CellView cell);
-  void act(const Peeler::Outcome& outcome, std::size_t line, CellView cell);
-  void deliver(const Peeler::ToRole& to, CellView cell);
-  void send_on(RelayId next, std::size_t line, CellView cell);
-  void wait_for_key(std::size_t line, CellView cell);
-  int misses_allowed();
-  void serve_misses();
+  // True if an onion key was replaced.
+  bool advance();
+  void publish(WallTime time);
+  // For these two the gate must be held.
+  void for_each_conveyor(const std::function<void(Conveyor&)>& visit);
+  void apply_cap();
 
   Context& context_;
   const Identity& identity_;
   const Network& network_;
-  std::vector<Endpoint> addresses_;
-  std::optional<ExitPolicy> exit_policy_;
+  ForwarderOptions options_;
   Instant now_;
   WallTime wall_;
-  Peeler peeler_;
-  Descriptor::Ptr descriptor_;
-  RelayTable::Ptr relays_ = std::make_shared<RelayTable>();
-  std::vector<Descriptor::Ptr> authorities_;
   Egress egress_;
-  RelayLinks neighbours_;
-  AttachServer clients_;
+  mutable Gate gate_;
+  ForwardingCommons commons_;
+  Conveyor conveyor_;
+  std::vector<std::unique_ptr<ForwardingWorker>> workers_;
+  Descriptor::Ptr descriptor_;
+  std::vector<Descriptor::Ptr> authorities_;
   RoleHandler directory_;
   RoleHandler exit_;
   bool originating_ = false;
+  std::uint64_t delivered_ = 0;
   OwnRelay::Catcher catcher_;
-  Instant last_heard_ = kLongAgo;
-  ShortHash line_hash_;
-  // Anyone can cause a miss for free, so misses wait here and never delay a hit.
-  FairQueue misses_{kMostWaitingMisses};
-  std::uint64_t arriving_hits_ = 0;
-  std::uint64_t arriving_hits_polled_ = 0;
   Instant next_expiry_{};
-  Counts counts_;
 };
 
 }  // namespace spindrift

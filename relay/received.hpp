@@ -10,4 +10,7 @@ struct Received {
   MutableBytes bytes;
 };
 
+// The bytes that Ethernet, IP and UDP add to a datagram.
+inline std::size_t frame_overhead(const Endpoint& peer) { return 14 + (peer.address.is_v4() ? 20 : 40) + 8; }
+
 }  // namespace spindrift

@@ -16,9 +16,9 @@ RelayNode::RelayNode(Random& random, const IdentitySeed& seed, NetworkHistory ne
       view_{context_, std::move(network), role_ ? NetworkView::Kind::kAuthority : NetworkView::Kind::kRelay},
       registration_{uplink_, view_, identity_} {}
 
-void RelayNode::receive(Instant now, const Endpoint& from, MutableBytes run, std::size_t datagram_size) {
-  if (!forwarder_ || duty_ == Duty::kWithdrawn) return context_.drops.count(Drop::kNotReady);
-  forwarder_->receive(now, from, run, datagram_size);
+void RelayNode::receive(Instant now, std::span<const Received> datagrams) {
+  if (!forwarder_) return context_.drops.count(Drop::kNotReady, datagrams.size());
+  forwarder_->receive(now, datagrams);
 }
 
 void RelayNode::receive_own(Instant now, const Endpoint& from, ByteView datagram) {
@@ -28,6 +28,7 @@ void RelayNode::receive_own(Instant now, const Endpoint& from, ByteView datagram
 
 void RelayNode::start(Instant now) {
   forwarder_ = std::make_unique<Forwarder>(now, context_, identity_, network(), options_.forwarder, socket_);
+  forwarder_->set_open(duty_ != Duty::kWithdrawn);
   if (catcher_) forwarder_->catch_own_cells(catcher_);
   if (exit_host_ != nullptr)
     exit_ = std::make_unique<ExitSessions>(context_, identity_.noise, *forwarder_, *exit_host_);
@@ -85,7 +86,9 @@ void RelayNode::reconfigure(Instant now, RelayOptions options) {
 }
 
 void RelayNode::set_duty(Duty duty) {
-  if (std::exchange(duty_, duty) != duty) control_due_ = kLongAgo;
+  if (std::exchange(duty_, duty) == duty) return;
+  control_due_ = kLongAgo;
+  if (forwarder_) forwarder_->set_open(duty != Duty::kWithdrawn);
 }
 
 Status RelayNode::apply_update(ByteView document) {

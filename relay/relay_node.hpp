@@ -35,7 +35,11 @@ class RelayNode final : public OwnRelay {
             Sockets sockets, std::optional<DirectoryRole> role = std::nullopt);
 
   void set_authority_time(Instant now, WallTime time) { context_.clock.advance_to(now, time); }
-  void receive(Instant now, const Endpoint& from, MutableBytes run, std::size_t datagram_size);
+  void receive(Instant now, std::span<const Received> datagrams);
+  void receive(Instant now, const Endpoint& from, MutableBytes run, std::size_t datagram_size) {
+    for_each_datagram(run, datagram_size,
+                      [&](MutableBytes datagram) { receive(now, std::array{Received{from, datagram}}); });
+  }
   void receive_own(Instant now, const Endpoint& from, ByteView datagram);
   Instant poll(Instant now);
 
@@ -51,6 +55,7 @@ class RelayNode final : public OwnRelay {
   [[nodiscard]] const Network& network() const { return view_.network(); }
   // Null until the time is known.
   [[nodiscard]] const Forwarder* forwarder() const { return forwarder_.get(); }
+  [[nodiscard]] Forwarder* forwarder() { return forwarder_.get(); }
   // Null unless it is an authority.
   [[nodiscard]] Directory* directory() const { return directory_.get(); }
   // Null unless it is an exit, and until the time is known.
@@ -64,7 +69,7 @@ class RelayNode final : public OwnRelay {
   [[nodiscard]] std::string_view problem() const;
   // What each authority last said.
   [[nodiscard]] std::vector<Registration::Standing> standings() const { return registration_.standings(); }
-  [[nodiscard]] const DropCounts& drops() const { return context_.drops; }
+  [[nodiscard]] DropCounts drops() const { return forwarder_ ? forwarder_->drops() : context_.drops; }
   [[nodiscard]] Context& context() { return context_; }
 
   [[nodiscard]] RelayId id() const override { return id_; }

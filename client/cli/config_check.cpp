@@ -20,7 +20,7 @@ bool looks_like_relay(const YamlNode& config, const fs::path& file) {
     return std::ranges::count_if(keys, [&](std::string_view key) { return config.has(key); });
   };
   auto for_relay = count({"addresses", "port", "bandwidth", "quota", "family", "port_mapping", "metrics",
-                          "exit_grace", "user", "seccomp", "directory", "authority_key", "store"});
+                          "exit_grace", "user", "seccomp", "directory", "authority_key", "store", "threads"});
   auto for_client = count({"profile", "key_reuse", "interface", "dns", "services", "relay", "proxy",
                            "exit_for", "lan", "bypass", "lockdown"});
   if (const auto exit = config.optional("exit")) ++(exit->is_map() ? for_relay : for_client);

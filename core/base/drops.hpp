@@ -43,7 +43,11 @@ static_assert(kDropNames.size() == static_cast<std::size_t>(Drop::kProhibited) +
 
 class DropCounts {
  public:
-  void count(Drop reason) { ++counts_[static_cast<std::size_t>(reason)]; }
+  void count(Drop reason, std::uint64_t times = 1) { counts_[static_cast<std::size_t>(reason)] += times; }
+  DropCounts& operator+=(const DropCounts& other) {
+    for (std::size_t i = 0; i < counts_.size(); ++i) counts_[i] += other.counts_[i];
+    return *this;
+  }
   [[nodiscard]] std::uint64_t operator[](Drop reason) const {
     return counts_[static_cast<std::size_t>(reason)];
   }

@@ -21,11 +21,13 @@ IpPrefix host_of(const Endpoint& endpoint) {
   return host;
 }
 
-AttachServer::AttachServer(const DhKeyPair& key, Random& random, DatagramSink& sink, DropCounts& drops)
+AttachServer::AttachServer(const DhKeyPair& key, Random& random, DatagramSink& sink, DropCounts& drops,
+                           Gate& gate)
     : key_{key},
       random_{random},
       sink_{sink},
       drops_{drops},
+      gate_{gate},
       hello_mask_{hello_mask(key.public_key)},
       welcome_mask_{welcome_mask(key.public_key)},
       halves_{key.public_key, kMostHalvesAtGuard},
@@ -56,19 +58,35 @@ bool AttachServer::receive(Instant now, const Endpoint& from, bool split, CellVi
   return false;
 }
 
-bool AttachServer::hand_over(Handle handle, CellView cell) {
+const AttachServer::Client* AttachServer::find(const Endpoint& address) const {
+  const auto found = links_.find(address);
+  return found != links_.end() ? &found->second : nullptr;
+}
+
+const AttachServer::Client* AttachServer::find(Handle handle) const {
   const auto found = by_handle_.find(handle);
-  if (found == by_handle_.end()) return false;
-  const auto& [address, link] = *found->second;
-  link.masks.send.apply(LinkType::kCell, cell);
-  transmit(address, link.split, cell);
+  return found != by_handle_.end() ? &found->second->second : nullptr;
+}
+
+bool AttachServer::hand_over(Handle handle, CellView cell, Random& random, DatagramSink& sink) const {
+  const Client* client = find(handle);
+  if (client == nullptr) return false;
+  client->masks.send.apply(LinkType::kCell, cell);
+  if (client->split) {
+    halves_.send(client->address, cell, random, sink);
+  } else {
+    sink.send(client->address, cell.bytes());
+  }
   return true;
 }
 
 void AttachServer::expire(Instant now) {
-  std::erase_if(offers_, [&](const auto& offer) { return now - offer.second.last_heard > kOfferTimeout; });
+  std::erase_if(offers_,
+                [&](const auto& offer) { return now - offer.second.last_heard.load() > kOfferTimeout; });
+  const std::scoped_lock alone{gate_};
   std::erase_if(links_, [&](const auto& link) {
-    return now - link.second.last_heard > kAttachmentTimeout && by_handle_.erase(link.second.handle) != 0;
+    return now - link.second.last_heard.load() > kAttachmentTimeout &&
+           by_handle_.erase(link.second.handle) != 0;
   });
 }
 
@@ -141,7 +159,11 @@ void AttachServer::welcome(Instant now, const Endpoint& from, bool split, const 
   const auto reply = handshake.write(payload, random_);
   wipe(payload);
   if (!reply) return;
-  offers_.insert_or_assign(from, Link{attached_masks(handshake.split()), handle, reclaim, split, now, nonce});
+  offers_.erase(from);
+  Link& offer = offers_.try_emplace(from, attached_masks(handshake.split()), from, split, now).first->second;
+  offer.handle = handle;
+  offer.reclaim = reclaim;
+  offer.hello = nonce;
   Datagram datagram{};
   const CellView cell{datagram};
   copy_bytes(*reply, cell.after_prefix());
@@ -150,6 +172,7 @@ void AttachServer::welcome(Instant now, const Endpoint& from, bool split, const 
 }
 
 AttachServer::Links::iterator AttachServer::confirm(Links::iterator offer) {
+  const std::scoped_lock alone{gate_};
   auto node = offers_.extract(offer);
   if (const auto moved = by_handle_.extract(node.mapped().handle)) links_.erase(moved.mapped());
   if (const auto replaced = links_.extract(node.key())) by_handle_.erase(replaced.mapped().handle);

@@ -3,6 +3,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "core/base/gate.hpp"
 #include "core/base/token_bucket.hpp"
 #include "core/crypto/hash.hpp"
 #include "core/link/attach_wire.hpp"
@@ -14,7 +15,8 @@ namespace spindrift {
 // One machine, or one home: an IPv4 address or an IPv6 /64.
 IpPrefix host_of(const Endpoint& endpoint);
 
-// A guard's side of its clients' links.
+// A guard's side of its clients' links. It belongs to one thread, but others may call its const methods
+// while they share its gate.
 class AttachServer {
  public:
   static constexpr std::size_t kMostLinks = 16'384;
@@ -28,7 +30,15 @@ class AttachServer {
     std::span<const Descriptor::Ptr> authorities;
   };
 
-  AttachServer(const DhKeyPair& key, Random& random, DatagramSink& sink, DropCounts& drops);
+  // What is needed to carry an attached client's cells. It lasts until the next receive() or expire().
+  struct Client {
+    LinkMasks masks;
+    Endpoint address;
+    std::atomic<bool> split;
+    mutable std::atomic<Instant> last_heard;
+  };
+
+  AttachServer(const DhKeyPair& key, Random& random, DatagramSink& sink, DropCounts& drops, Gate& gate);
 
   // Returns true if the datagram, now unmasked, is a cell from an attached client. Anything else is
   // answered or counted here.
@@ -36,20 +46,23 @@ class AttachServer {
   std::optional<Datagram> receive_half(const Endpoint& from, ByteView half) {
     return halves_.receive(from, half, drops_);
   }
-  // Masks the cell and sends it to the client. Returns false if the handle is unknown.
-  bool hand_over(Handle handle, CellView cell);
   void expire(Instant now);
 
+  // Null if no such client is attached.
+  [[nodiscard]] const Client* find(const Endpoint& address) const;
+  [[nodiscard]] const Client* find(Handle handle) const;
+  // Masks the cell and sends it to the client. Returns false if the handle is unknown.
+  bool hand_over(Handle handle, CellView cell, Random& random, DatagramSink& sink) const;
   [[nodiscard]] std::size_t size() const { return links_.size(); }
 
  private:
-  struct Link {
-    LinkMasks masks;
-    Handle handle;
+  struct Link : Client {
+    Link(LinkMasks masks, const Endpoint& address, bool split, Instant now)
+        : Client{std::move(masks), address, split, now} {}
+
+    Handle handle{};
     ReclaimSecret reclaim;
-    bool split;
-    Instant last_heard;
-    HelloNonce hello;
+    HelloNonce hello{};
     std::uint64_t last_ping = 0;
   };
   using Links = std::map<Endpoint, Link>;
@@ -69,6 +82,7 @@ class AttachServer {
   Random& random_;
   DatagramSink& sink_;
   DropCounts& drops_;
+  Gate& gate_;
   LinkMask hello_mask_;
   LinkMask welcome_mask_;
   Halves halves_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <functional>
 #include <map>
 #include <unordered_map>
@@ -47,6 +48,15 @@ class RelayTable {
   [[nodiscard]] WallTime expires() const { return expires_; }
 
  private:
+  // It needs no key, since only listed relays are entered.
+  struct AddressHash {
+    std::size_t operator()(const Endpoint& endpoint) const noexcept {
+      std::array<std::uint64_t, 2> words{};
+      std::memcpy(words.data(), endpoint.address.bytes.data(), sizeof words);
+      return (words[0] * 31 + words[1]) * 65'537 + endpoint.port;
+    }
+  };
+
   [[nodiscard]] std::uint32_t path_weight(const Relay& relay) const;
   [[nodiscard]] std::uint32_t drawn_weight(const Relay& relay) const;
 
@@ -55,7 +65,7 @@ class RelayTable {
   bool exits_are_scarce_ = true;
   std::vector<std::uint64_t> running_weights_;
   std::unordered_map<RelayId, std::size_t> by_id_;
-  std::map<Endpoint, std::size_t> by_address_;
+  std::unordered_map<Endpoint, std::size_t, AddressHash> by_address_;
   std::size_t usable_ = 0;
   WallTime expires_{};
 };

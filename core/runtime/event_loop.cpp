@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/runtime/wakeup.hpp"
+
 namespace spindrift {
 namespace {
 
@@ -208,5 +210,26 @@ SignalWatch::SignalWatch(EventLoop& loop, int signal, std::function<void()> call
 }
 
 SignalWatch::~SignalWatch() { close_and_delete(state_); }
+
+struct Wakeup::State {
+  EventLoop::State& loop;
+  std::function<void()> callback;
+  uv_async_t handle{};
+};
+
+Wakeup::Wakeup(EventLoop& loop, std::function<void()> callback) {
+  const auto on_ring = [](uv_async_t* handle) {
+    const auto* state = static_cast<State*>(handle->data);
+    state->loop.guard(state->callback);
+  };
+  auto state = std::make_unique<State>(loop.state(), std::move(callback));
+  check_uv(uv_async_init(loop.raw(), &state->handle, on_ring), "cannot wait for other threads");
+  state_ = state.release();
+  state_->handle.data = state_;
+}
+
+Wakeup::~Wakeup() { close_and_delete(state_); }
+
+void Wakeup::ring() { uv_async_send(&state_->handle); }
 
 }  // namespace spindrift

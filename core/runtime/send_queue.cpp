@@ -1,6 +1,7 @@
 #include "core/runtime/send_queue.hpp"
 
 #include <random>
+#include <utility>
 
 namespace spindrift {
 namespace {
@@ -14,7 +15,10 @@ bool can_extend(const SendQueue::Run& run, std::size_t size) {
 }  // namespace
 
 SendQueue::SendQueue()
-    : pool_{std::make_unique_for_overwrite<Pool>()}, next_(kCapacity), index_(std::size_t{1} << kIndexBits) {
+    : pool_{std::make_unique_for_overwrite<Pool>()},
+      next_(kCapacity),
+      starts_(kCapacity),
+      index_(std::size_t{1} << kIndexBits) {
   runs_.reserve(kCapacity);
   for (std::size_t slot = kCapacity; slot-- > 0;) free_.push_back(static_cast<Slot>(slot));
   std::random_device entropy;
@@ -34,9 +38,15 @@ SendQueue::IndexEntry& SendQueue::entry_for(const Endpoint& to) {
 }
 
 void SendQueue::push(const Endpoint& to, ByteView datagram) {
+  const MutableBytes copy = room(free_.back()).first(datagram.size());
+  copy_bytes(datagram, copy);
+  push_lent(to, copy);
+}
+
+void SendQueue::push_lent(const Endpoint& to, MutableBytes datagram) {
   const Slot slot = free_.back();
   free_.pop_back();
-  copy_bytes(datagram, room(slot));
+  starts_[slot] = datagram.data();
   IndexEntry& entry = entry_for(to);
   if (entry.generation == generation_ && can_extend(runs_[entry.run], datagram.size())) {
     Run& run = runs_[entry.run];
@@ -47,6 +57,16 @@ void SendQueue::push(const Endpoint& to, ByteView datagram) {
   }
   entry = {generation_, runs_.size()};
   runs_.push_back({to, datagram.size(), 1, slot, slot});
+}
+
+void SendQueue::copy_lent() {
+  for (const Run& run : runs_) {
+    Slot slot = run.first;
+    for (std::size_t i = 0; i < run.count; ++i, slot = next_[slot]) {
+      const std::uint8_t* start = std::exchange(starts_[slot], room(slot).data());
+      if (start != starts_[slot]) copy_bytes(ByteView{start, run.segment_size}, room(slot));
+    }
+  }
 }
 
 void SendQueue::pop(std::size_t count) {

@@ -30,6 +30,9 @@ class SendQueue {
 
   // The queue must not be full, and the datagram must fit a slot.
   void push(const Endpoint& to, ByteView datagram);
+  // The same without a copy: the bytes must stay as they are until they are popped, or copy_lent() is called.
+  void push_lent(const Endpoint& to, MutableBytes datagram);
+  void copy_lent();
   // Removes datagrams from the front, counting run by run.
   void pop(std::size_t count);
 
@@ -40,7 +43,8 @@ class SendQueue {
   template <class Visit>
   void for_each_datagram(const Run& run, const Visit& visit) const {
     Slot slot = run.first;
-    for (std::size_t i = 0; i < run.count; ++i, slot = next_[slot]) visit(room(slot).first(run.segment_size));
+    for (std::size_t i = 0; i < run.count; ++i, slot = next_[slot])
+      visit(MutableBytes{starts_[slot], run.segment_size});
   }
 
  private:
@@ -59,6 +63,7 @@ class SendQueue {
   std::unique_ptr<Pool> pool_;
   std::vector<Slot> free_;
   std::vector<Slot> next_;
+  std::vector<std::uint8_t*> starts_;  // Of each slot's datagram, which is in its room unless it is lent.
   std::vector<Run> runs_;
   std::vector<IndexEntry> index_;
   std::uint64_t generation_ = 1;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "core/base/datagram_sink.hpp"
 #include "core/runtime/event_loop.hpp"
@@ -13,6 +14,17 @@ struct UdpOptions {
   std::size_t send_buffer = std::size_t{4} << 20U;
   bool offload = true;  // Hand the kernel whole runs of datagrams, both ways, where it can take them.
 };
+
+// A socket that holds its port, and is not yet in use.
+struct BoundUdp {
+  FileDescriptor fd;
+  int family = 0;
+  std::uint16_t port = 0;
+  bool offload = false;
+};
+
+// Sockets that share a port, of which each sender reaches one. If anything has the port, it is a UserError.
+std::vector<BoundUdp> bind_udp(const UdpOptions& options, std::size_t count);
 
 // An unconnected socket on one port of every IPv4 and IPv6 address. It never fragments.
 class UdpSocket final : public DatagramSink {
@@ -38,10 +50,14 @@ class UdpSocket final : public DatagramSink {
   };
 
   UdpSocket(EventLoop& loop, const Options& options, OnReceive on_receive);
+  // Several runs are read at once. They all last until `after_runs`, which follows them, has returned.
+  UdpSocket(EventLoop& loop, BoundUdp socket, OnReceive on_receive, std::function<void()> after_runs);
   ~UdpSocket() override;
 
   // Queues a copy. Datagrams to one destination leave in order.
   void send(const Endpoint& to, ByteView datagram) override;
+  // The same, but what lies in a received run leaves from there, and so must not be changed afterwards.
+  void pass_on(const Endpoint& to, ByteView datagram);
   // Sends what is queued; the owner calls it once a turn. What the kernel has no room for stays queued, and
   // leaves by itself later.
   void flush();

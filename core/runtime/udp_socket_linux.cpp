@@ -52,15 +52,9 @@ void set_buffer(int fd, int forced_name, int name, std::size_t size) {
                               port, error_text(error))};
 }
 
-struct BoundSocket {
-  FileDescriptor fd;
-  int family = AF_INET6;
-  std::uint16_t port = 0;
-};
-
-BoundSocket open_socket(const UdpOptions& options) {
+BoundUdp open_socket(const UdpOptions& options, bool joins_others) {
   constexpr int kType = SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
-  BoundSocket bound{FileDescriptor{socket(AF_INET6, kType, 0)}};
+  BoundUdp bound{FileDescriptor{socket(AF_INET6, kType, 0)}, AF_INET6};
   if (!bound.fd) bound = {FileDescriptor{socket(AF_INET, kType, 0)}, AF_INET};
   if (!bound.fd) refuse_port(options.port, errno);
   const int fd = bound.fd.get();
@@ -76,6 +70,8 @@ BoundSocket open_socket(const UdpOptions& options) {
   set_buffer(fd, SO_RCVBUFFORCE, SO_RCVBUF, kReceiveBuffer);
   set_buffer(fd, SO_SNDBUFFORCE, SO_SNDBUF, options.send_buffer);
   if (options.offload) set_option(fd, SOL_UDP, UDP_GRO, 1);
+  bound.offload = options.offload;
+  if (joins_others) set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
 
   SocketAddress address{};
   socklen_t size = to_socket_address({IpAddress{}, options.port}, bound.family, address);
@@ -123,13 +119,26 @@ struct Batch {
 
 }  // namespace
 
+std::vector<BoundUdp> bind_udp(const UdpOptions& options, std::size_t count) {
+  // The first offers to share the port only once it has it alone, so that two daemons never split its
+  // traffic.
+  std::vector<BoundUdp> sockets;
+  sockets.push_back(open_socket(options, false));
+  if (count > 1) set_option(sockets.front().fd.get(), SOL_SOCKET, SO_REUSEPORT, 1);
+  UdpOptions same_port = options;
+  same_port.port = sockets.front().port;
+  while (sockets.size() < count) sockets.push_back(open_socket(same_port, true));
+  return sockets;
+}
+
 class UdpSocket::Impl {
  public:
-  Impl(EventLoop& loop, const Options& options, OnReceive on_receive)
-      : socket_{open_socket(options)},
+  Impl(EventLoop& loop, BoundUdp socket, OnReceive on_receive, std::function<void()> after_runs)
+      : socket_{std::move(socket)},
         // A kernel that does not know the option would send a run as one long datagram.
-        sends_runs_{options.offload && set_option(socket_.fd.get(), SOL_UDP, UDP_SEGMENT, 0)},
+        sends_runs_{socket_.offload && set_option(socket_.fd.get(), SOL_UDP, UDP_SEGMENT, 0)},
         on_receive_{std::move(on_receive)},
+        after_runs_{std::move(after_runs)},
         watch_{loop, socket_.fd.get(), [this](bool readable, bool writable) {
                  if (writable) resume();
                  if (readable) receive();
@@ -138,7 +147,7 @@ class UdpSocket::Impl {
     watch_.want(true, false);
   }
 
-  void send(const Endpoint& to, ByteView datagram) {
+  void send(const Endpoint& to, ByteView datagram, bool may_lend) {
     if (datagram.size() > kMaxDatagram) {
       ++counters_.dropped_too_large;
     } else if (socket_.family == AF_INET && !to.address.is_v4()) {
@@ -146,7 +155,12 @@ class UdpSocket::Impl {
     } else if (queue_.full()) {
       ++counters_.dropped_congested;
     } else {
-      queue_.push(to, datagram);
+      if (std::uint8_t* start = may_lend ? find_in_rooms(datagram) : nullptr) {
+        queue_.push_lent(to, {start, datagram.size()});
+        has_lent_ = true;
+      } else {
+        queue_.push(to, datagram);
+      }
       if (queue_.full()) flush();
     }
   }
@@ -159,6 +173,13 @@ class UdpSocket::Impl {
  private:
   friend class UdpSocket;
   using Rooms = std::array<ByteArray<kReceiveRoom>, kReceiveBatch>;
+
+  // Null if it lies elsewhere.
+  std::uint8_t* find_in_rooms(ByteView datagram) {
+    const std::uintptr_t offset =
+        reinterpret_cast<std::uintptr_t>(datagram.data()) - reinterpret_cast<std::uintptr_t>(rooms_.get());
+    return offset < sizeof(Rooms) ? &(*rooms_)[offset / kReceiveRoom][offset % kReceiveRoom] : nullptr;
+  }
 
   // One message a run, or without offload one a datagram. Either way each datagram is one piece.
   std::span<mmsghdr> describe_queue() {
@@ -251,6 +272,7 @@ class UdpSocket::Impl {
   void receive() {
     const std::uint64_t enough = counters_.received + kDatagramsPerTurn;
     while (counters_.received < enough) {
+      if (std::exchange(has_lent_, false)) queue_.copy_lent();
       ++counters_.receive_calls;
       const int result = recvmmsg(socket_.fd.get(), in_.messages.data(), kReceiveBatch, 0, nullptr);
       const auto count = static_cast<std::size_t>(std::max(result, 0));
@@ -261,15 +283,18 @@ class UdpSocket::Impl {
         counters_.received += run.empty() ? 1 : (run.size() + segment_size - 1) / segment_size;
         on_receive_(to_endpoint(in_.envelopes[i].address), run, segment_size);
       }
+      if (after_runs_) after_runs_();
       if (count < kReceiveBatch) return;
     }
   }
 
-  BoundSocket socket_;
+  BoundUdp socket_;
   bool sends_runs_;
   bool congested_ = false;
+  bool has_lent_ = false;
   Counters counters_;
   OnReceive on_receive_;
+  std::function<void()> after_runs_;
   std::function<void()> on_drained_;
   SendQueue queue_;
   // Left uninitialised, these two take no memory until traffic touches them.
@@ -281,11 +306,15 @@ class UdpSocket::Impl {
 };
 
 UdpSocket::UdpSocket(EventLoop& loop, const Options& options, OnReceive on_receive)
-    : impl_{std::make_unique<Impl>(loop, options, std::move(on_receive))} {}
+    : UdpSocket{loop, open_socket(options, false), std::move(on_receive), nullptr} {}
+
+UdpSocket::UdpSocket(EventLoop& loop, BoundUdp socket, OnReceive on_receive, std::function<void()> after_runs)
+    : impl_{std::make_unique<Impl>(loop, std::move(socket), std::move(on_receive), std::move(after_runs))} {}
 
 UdpSocket::~UdpSocket() = default;
 
-void UdpSocket::send(const Endpoint& to, ByteView datagram) { impl_->send(to, datagram); }
+void UdpSocket::send(const Endpoint& to, ByteView datagram) { impl_->send(to, datagram, false); }
+void UdpSocket::pass_on(const Endpoint& to, ByteView datagram) { impl_->send(to, datagram, true); }
 void UdpSocket::flush() { impl_->flush(); }
 bool UdpSocket::congested() const { return impl_->congested_; }
 void UdpSocket::on_drained(std::function<void()> callback) { impl_->on_drained_ = std::move(callback); }

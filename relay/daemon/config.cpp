@@ -5,10 +5,13 @@
 #include "core/base/text.hpp"
 #include "core/base/user_error.hpp"
 #include "core/runtime/daemon/network_file.hpp"
+#include "core/runtime/scheduling.hpp"
 #include "relay/daemon/metrics_server.hpp"
 
 namespace spindrift {
 namespace {
+
+constexpr std::size_t kMostThreads = 64;
 
 Endpoint read_metrics(const YamlNode& node) {
   std::string text = to_lower(node.text());
@@ -27,6 +30,15 @@ Account read_user(const YamlNode& node) {
   const std::optional<Account> account = find_account(node.text());
   if (!account) node.refuse("there is no such user; make one with `adduser --system`, or correct the name");
   return *account;
+}
+
+std::size_t read_threads(const YamlNode& node) {
+  if (to_lower(node.text()) == "auto") return std::min(usable_cores(), kMostThreads);
+  const std::uint64_t count = parse_number(node.text(), kMostThreads).value_or(0);
+  if (count == 0)
+    node.refuse("write a number from 1 to " + std::to_string(kMostThreads) +
+                ", or `auto` for one on each core");
+  return count;
 }
 
 void read_directory_role(const YamlNode& file, RelayConfig& config) {
@@ -54,16 +66,17 @@ void read_directory_role(const YamlNode& file, RelayConfig& config) {
 
 RelayConfig read_relay_config(const YamlNode& file) {
   check_version(file);
-  file.allow_keys({"version",   "network",      "state_dir",     "control_socket", "operator_group",
-                   "log_level", "addresses",    "port",          "bandwidth",      "quota",
-                   "family",    "port_mapping", "metrics",       "exit_grace",     "user",
-                   "seccomp",   "directory",    "authority_key", "store",          "exit"});
+  file.allow_keys(
+      {"version", "network",   "state_dir", "control_socket", "operator_group", "log_level", "addresses",
+       "port",    "bandwidth", "quota",     "family",         "port_mapping",   "metrics",   "exit_grace",
+       "user",    "seccomp",   "directory", "authority_key",  "store",          "exit",      "threads"});
   RelayConfig config{read_common_config(file, "spindrift-relay"), read_relay_settings(file)};
   if (const auto node = file.optional("metrics")) config.metrics = read_metrics(*node);
   if (const auto node = file.optional("exit_grace"))
     config.exit_grace = std::chrono::seconds{node->integer(0, 3600)};
   if (const auto node = file.optional("user")) config.user = read_user(*node);
   if (const auto node = file.optional("seccomp")) config.seccomp = node->boolean();
+  if (const auto node = file.optional("threads")) config.threads = read_threads(*node);
   read_directory_role(file, config);
   if (const auto node = file.optional("exit")) {
     config.exit = read_exit_settings(*node);
@@ -95,6 +108,7 @@ std::vector<std::string> keys_needing_restart(const RelayConfig& running, const 
   compare(edited.relay.addresses.empty() ? "port" : "addresses", running.relay.port, edited.relay.port);
   compare("user", running.user, edited.user);
   compare("seccomp", running.seccomp, edited.seccomp);
+  compare("threads", running.threads, edited.threads);
   // Only a starting relay has the privileges that an interface needs, and can still widen its confinement.
   if (!running.exit && edited.exit) keys.emplace_back("exit");
   if (running.exit && edited.exit) {

@@ -16,6 +16,7 @@ struct RelayConfig {
   Duration exit_grace = kDefaultExitGrace;
   std::optional<Account> user{};
   bool seccomp = true;
+  std::size_t threads = 1;  // That forward, the main one included.
   std::optional<ExitSettings> exit{};
 
   bool directory = false;

@@ -20,6 +20,7 @@
 #include "relay/daemon/network_updates.hpp"
 #include "relay/exit/exit.hpp"
 #include "relay/host/relay_host.hpp"
+#include "relay/port/socket_port.hpp"
 
 namespace spindrift {
 namespace {
@@ -71,7 +72,7 @@ class RelayDaemon {
     std::optional<RelayNode::DirectoryRole> role;
     if (store_) role.emplace(RelayNode::DirectoryRole{*store_, std::move(authority)});
     host_.emplace(loop_, random_, seed, std::move(network), config.relay, config.common.state_dir,
-                  std::move(role));
+                  std::move(role), open_socket_port(config.relay.port, config.threads));
     if (exit_) host_->serve_exit(*exit_);
     apply(config);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/runtime/udp_socket.hpp"
+#include "relay/received.hpp"
 
 namespace spindrift {
 
@@ -22,12 +23,12 @@ class MeteredSocket final : public DatagramSink {
                 [this, on_receive = std::move(on_receive)](const Endpoint& from, MutableBytes run,
                                                            std::size_t size) {
                   const std::size_t datagrams = std::max<std::size_t>(1, (run.size() + size - 1) / size);
-                  traffic_.received += run.size() + datagrams * headers_for(from);
+                  traffic_.received += run.size() + datagrams * frame_overhead(from);
                   on_receive(from, run, size);
                 }} {}
 
   void send(const Endpoint& to, ByteView datagram) override {
-    traffic_.sent += datagram.size() + headers_for(to);
+    traffic_.sent += datagram.size() + frame_overhead(to);
     socket_.send(to, datagram);
   }
   [[nodiscard]] bool congested() const override { return socket_.congested(); }
@@ -35,8 +36,6 @@ class MeteredSocket final : public DatagramSink {
   [[nodiscard]] const Traffic& traffic() const { return traffic_; }
 
  private:
-  static std::size_t headers_for(const Endpoint& peer) { return 14 + (peer.address.is_v4() ? 20 : 40) + 8; }
-
   Traffic traffic_;
   UdpSocket socket_;
 };

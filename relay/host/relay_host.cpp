@@ -6,6 +6,7 @@
 #include "core/runtime/log.hpp"
 #include "core/runtime/source_address.hpp"
 #include "relay/exit/exit.hpp"
+#include "relay/port/socket_port.hpp"
 
 namespace spindrift {
 namespace {
@@ -26,12 +27,13 @@ std::unique_ptr<QuotaMeter> open_quota(const RelaySettings& settings, const std:
 RelayOptions options_for(const RelaySettings& settings, std::vector<Endpoint> addresses, double quota_cap) {
   double cap = settings.bits_per_second;
   if (quota_cap > 0 && (cap == 0 || quota_cap < cap)) cap = quota_cap;
-  return {{std::move(addresses), cap}, settings.family};
+  return {{std::move(addresses), cap, PeelerLimits::for_rate(settings.bits_per_second)}, settings.family};
 }
 
 bool same(const RelayOptions& a, const RelayOptions& b) {
   return a.forwarder.addresses == b.forwarder.addresses &&
          a.forwarder.bits_per_second == b.forwarder.bits_per_second && a.family == b.family &&
+         a.forwarder.limits.cells_per_second == b.forwarder.limits.cells_per_second &&
          a.forwarder.exit == b.forwarder.exit &&
          a.forwarder.reserved_bits_per_second == b.forwarder.reserved_bits_per_second;
 }
@@ -47,13 +49,14 @@ std::string quota_problem(const QuotaMeter& meter) {
 
 RelayHost::RelayHost(EventLoop& loop, Random& random, const IdentitySeed& seed, NetworkHistory network,
                      RelaySettings settings, std::filesystem::path state_dir,
-                     std::optional<RelayNode::DirectoryRole> role)
-    : settings_{std::move(settings)},
+                     std::optional<RelayNode::DirectoryRole> role, std::unique_ptr<Port> port)
+    : loop_{loop},
+      settings_{std::move(settings)},
       state_dir_{std::move(state_dir)},
-      relaying_{loop, settings_.port,
-                [this](const Endpoint& from, MutableBytes run, std::size_t size) {
-                  node_.receive(monotonic_now(), from, run, size);
-                }},
+      port_{port ? std::move(port) : open_socket_port(settings_.port, 1)},
+      relaying_{port_->open_queue(
+          0, loop,
+          [this](std::span<const Received> datagrams) { node_.receive(monotonic_now(), datagrams); })},
       own_{loop, 0,
            [this](const Endpoint& from, MutableBytes run, std::size_t size) {
              if (has_left()) return;
@@ -63,9 +66,10 @@ RelayHost::RelayHost(EventLoop& loop, Random& random, const IdentitySeed& seed, 
       quota_{open_quota(settings_, state_dir_, 0)},
       mapper_{settings_.port},
       options_{options_for(settings_, settings_.addresses, 0)},
-      node_{random, seed, std::move(network), options_, {relaying_, own_}, std::move(role)} {}
+      node_{random, seed, std::move(network), options_, {*relaying_, own_}, std::move(role)} {}
 
 RelayHost::~RelayHost() {
+  if (threads_) threads_->stop();
   if (quota_) quota_->settle(traffic().total());
 }
 
@@ -85,11 +89,15 @@ Instant RelayHost::poll(Instant now) {
     if (quota_->level() != before || !std::exchange(knew_time_, true)) next_review_ = now;
   }
   if (now >= next_review_) review(now);
-  return std::min(node_.poll(now), next_review_);
+  const Instant next = node_.poll(now);
+  if (!threads_ && port_->queues() > 1 && node_.forwarder() != nullptr)
+    threads_.emplace(loop_, *port_, *node_.forwarder());
+  if (threads_ && has_left()) threads_->stop();
+  return std::min(next, next_review_);
 }
 
 void RelayHost::flush() {
-  relaying_.flush();
+  relaying_->flush();
   own_.flush();
 }
 
@@ -154,6 +162,13 @@ void RelayHost::review_exit(Instant now, ForwarderOptions& options) {
       std::min(8 * static_cast<double>(sent) / seconds_of(elapsed), kMostReserved * options.bits_per_second);
 }
 
+Traffic RelayHost::traffic() const {
+  const PortTraffic here = relaying_->traffic();
+  const PortTraffic elsewhere = threads_ ? threads_->traffic() : PortTraffic{};
+  return Traffic{here.sent + elsewhere.sent, here.received + elsewhere.received} + own_.traffic() +
+         exit_traffic();
+}
+
 // The kernel adds the headers and sends the acknowledgements, so those are reckoned as for full TCP segments.
 Traffic RelayHost::exit_traffic() const {
   if (exit_ == nullptr) return {};
@@ -201,10 +216,13 @@ std::string RelayHost::problem() const {
   return std::string{node_.problem()};
 }
 
-Forwarder::Counts RelayHost::counts() const {
-  return node_.forwarder() != nullptr ? node_.forwarder()->counts() : Forwarder::Counts{};
+CellCounts RelayHost::counts() const {
+  return node_.forwarder() != nullptr ? node_.forwarder()->counts() : CellCounts{};
 }
 
-std::uint64_t RelayHost::cells_carried() const { return counts().forwarded + counts().handed_over; }
+std::uint64_t RelayHost::cells_carried() const {
+  const CellCounts cells = counts();
+  return cells.forwarded + cells.handed_over;
+}
 
 }  // namespace spindrift

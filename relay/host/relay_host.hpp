@@ -4,6 +4,7 @@
 
 #include "relay/host/addresses.hpp"
 #include "relay/host/drain.hpp"
+#include "relay/host/forwarding_threads.hpp"
 #include "relay/host/metered_socket.hpp"
 #include "relay/host/quota_meter.hpp"
 #include "relay/host/settings.hpp"
@@ -17,10 +18,13 @@ class Exit;
 // poll() and then flush() at the end of every turn of the loop. It starts no thread before the first poll().
 class RelayHost {
  public:
-  // `state_dir` must exist. A port that is taken, or a damaged count of the quota, is a UserError.
+  // `state_dir` must exist. A port that is taken, or a damaged count of the quota, is a UserError. With no
+  // `port` given, it opens one socket. It forwards on a thread for each of the port's queues, this one
+  // included.
   RelayHost(EventLoop& loop, Random& random, const IdentitySeed& seed, NetworkHistory network,
             RelaySettings settings, std::filesystem::path state_dir,
-            std::optional<RelayNode::DirectoryRole> role = std::nullopt);
+            std::optional<RelayNode::DirectoryRole> role = std::nullopt,
+            std::unique_ptr<Port> port = nullptr);
   // Saves the quota's count, and waits up to 2 s for the router to remove the mapping.
   ~RelayHost();
 
@@ -60,14 +64,16 @@ class RelayHost {
   void review_exit(Instant now, ForwarderOptions& options);
   void report();
   [[nodiscard]] bool listed_here() const;
-  [[nodiscard]] Traffic traffic() const { return relaying_.traffic() + own_.traffic() + exit_traffic(); }
+  [[nodiscard]] Traffic traffic() const;
   [[nodiscard]] Traffic exit_traffic() const;
-  [[nodiscard]] Forwarder::Counts counts() const;
+  [[nodiscard]] CellCounts counts() const;
   [[nodiscard]] std::uint64_t cells_carried() const;
 
+  EventLoop& loop_;
   RelaySettings settings_;
   std::filesystem::path state_dir_;
-  MeteredSocket relaying_;
+  std::unique_ptr<Port> port_;
+  std::unique_ptr<PortQueue> relaying_;
   MeteredSocket own_;
   std::unique_ptr<QuotaMeter> quota_;
   PortMapper mapper_;
@@ -75,6 +81,7 @@ class RelayHost {
   FoundAddresses found_;
   RelayOptions options_;
   RelayNode node_;
+  std::optional<ForwardingThreads> threads_;
   Exit* exit_ = nullptr;
   std::uint64_t exit_sent_ = 0;  // As of the next member.
   Instant exit_reviewed_ = kLongAgo;

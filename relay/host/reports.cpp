@@ -105,7 +105,7 @@ void expose_exit(const json& exit, Exposition& out) {
 json RelayHost::status() const {
   const Forwarder* forwarder = node_.forwarder();
   const ListedRelay* listing = node_.listing();
-  const Forwarder::Counts cells = counts();
+  const CellCounts cells = counts();
   const double cap = options_.forwarder.bits_per_second;
   const auto caught_up = node_.directory() != nullptr ? node_.directory()->caught_up() : std::nullopt;
   return {{"state", state()},
@@ -125,6 +125,7 @@ json RelayHost::status() const {
           {"quota", quota_ ? quota_json(*quota_, node_.clock().known()) : json{}},
           {"port_mapping",
            settings_.port_mapping != MappingMode::kOff && !has_left() ? mapping_json(mapping_) : json{}},
+          {"threads", port_->queues()},
           {"attachments", forwarder != nullptr ? forwarder->attachments() : 0},
           {"bytes", {{"sent", traffic().sent}, {"received", traffic().received}}},
           {"cells",

@@ -113,7 +113,7 @@ class World {
     copy_bytes(kHeader, CellView{datagram}.header());
     Datagram copy = datagram;
     client_.send(now_, CellView{datagram});
-    server_.hand_over(client_.handle(), CellView{copy});
+    server_.hand_over(client_.handle(), CellView{copy}, random_, down_);
   }
 
   const Guard& guard_;
@@ -126,7 +126,8 @@ class World {
   Endpoint client_address_{IpAddress::v4(0xc0000202), 1};
   std::size_t roams_ = 0;
   bool narrow_ = false;
-  AttachServer server_{guard_.identity.noise, random_, down_, drops_};
+  Gate gate_;
+  AttachServer server_{guard_.identity.noise, random_, down_, drops_, gate_};
   Attachment client_{guard_.identity.public_part(), {guard_.address}, now_, random_, up_, drops_};
 };
 

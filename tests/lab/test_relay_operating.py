@@ -17,7 +17,7 @@ from lab.configs import RELAY_PORT
 from lab.faults import restart_with_wrong_clock
 from lab.reports import busiest_branch, drops, wait_for_detail
 from lab.router import GATEWAY, mapping_router
-from lab.traffic import MEGABYTE, downloading
+from lab.traffic import MEGABYTE, downloading, fetch
 
 NOBODY = 65534
 
@@ -279,3 +279,35 @@ def test_a_relay_becomes_its_user_and_follows_the_machines_address(make_lab):
     refused = relay.attempt("spindrift-relay", "--config", str(relay.config))
     assert "chown -R" in refused.stderr
     assert lab.sockets.stat().st_uid == 0, "a folder with other things in it keeps its owner"
+
+
+@pytest.mark.concurrent(seconds=12)
+def test_relays_with_two_threads_carry_a_download_and_keep_to_one_cap(make_lab):
+    lab = make_lab(relays=4, daemons=False)
+    relays = lab.relays
+    for each in (*relays, *lab.authorities):
+        configure(each, threads=2, exit_grace=0)
+    lab.start_daemons()
+    fetch(lab["alice"], lab["bob"], 5 * MEGABYTE)
+
+    relay = relays[0]
+    reload(relay, bandwidth=5)
+    relay.wait_for(cap_mbit_s=5, threads=2)
+    congested = drops(relay, "congested")
+    # Each sender reaches one thread, by chance, and offers it more than the cap.
+    plan = f"cached rate {6_000_000 // CELL_BITS}"
+    with ThreadPoolExecutor(6) as pool:
+        senders = [pool.submit(send_cells, lab["web"], relay, 3, plan) for _ in range(6)]
+        wait_until("the relay's queues to fill", lambda: drops(relay, "congested") > congested)
+        start, before = time.monotonic(), interface_bytes(relay, "tx")
+        for sender in senders:
+            sender.result()
+        mbit = (interface_bytes(relay, "tx") - before) * 8e-6 / (time.monotonic() - start)
+    assert 2 < mbit < 5.25
+
+    assert_confined(relay, 0)
+    others = [thread for each in relays for thread in process_status(each) if thread["Pid"] != thread["Tgid"]]
+    assert len(others) >= len(relays)
+    assert sum(int(thread["voluntary_ctxt_switches"]) for thread in others) > 100, "they were never woken"
+    relay.kill(signal.SIGTERM)
+    assert not relay.control_socket.exists()

@@ -50,8 +50,7 @@ class Liar final : public Node {
  private:
   using Ticket = PublicSessions::Ticket;
 
-  // NOLINTNEXTLINE(*-const-cast): a real node lets nobody else at its forwarder.
-  Forwarder& forwarder() { return const_cast<Forwarder&>(*authority_.node->forwarder()); }
+  Forwarder& forwarder() { return *authority_.node->forwarder(); }
 
   SimRelay& authority_;
   Context context_;

@@ -45,9 +45,9 @@ void SimRelay::kill() {
 
 void SimRelay::receive(Instant now, std::uint16_t port, const Endpoint& from, MutableBytes datagram) {
   if (lone_forwarder) {
-    lone_forwarder->receive(now, from, datagram, datagram.size());
+    lone_forwarder->receive(now, std::array{Received{from, datagram}});
   } else if (port == kDefaultPort) {
-    node->receive(now, from, datagram, datagram.size());
+    node->receive(now, std::array{Received{from, datagram}});
   } else if (port == own_port_) {
     node->receive_own(now, from, datagram);
   }

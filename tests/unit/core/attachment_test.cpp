@@ -62,7 +62,7 @@ class Attaching : public testing::Test {
     Datagram cell = random.array<kDatagramSize>();
     client.send(now, CellView{cell});
     due = now;
-    server.hand_over(client.handle(), CellView{cell});
+    server.hand_over(client.handle(), CellView{cell}, guard_random, guard_out);
     tick();
     return cells_up + cells_down == expected;
   }
@@ -108,7 +108,7 @@ class Attaching : public testing::Test {
   }
   std::optional<Endpoint> address_of(Handle handle) {
     Datagram cell{};
-    if (!server.hand_over(handle, CellView{cell})) return std::nullopt;
+    if (!server.hand_over(handle, CellView{cell}, guard_random, guard_out)) return std::nullopt;
     return guard_out.take().back().to;
   }
 
@@ -126,7 +126,8 @@ class Attaching : public testing::Test {
   Outbox client_out;
   DropCounts guard_drops;
   DropCounts client_drops;
-  AttachServer server{guard.noise, guard_random, guard_out, guard_drops};
+  Gate gate;
+  AttachServer server{guard.noise, guard_random, guard_out, guard_drops, gate};
   Attachment client{guard.public_part(), {guard_address}, now, random, client_out, client_drops};
 
   Endpoint client_address = host(100);
@@ -366,7 +367,7 @@ TEST_F(Attaching, FallsBackToHalvesAndReturnsToWholeDatagrams) {
   EXPECT_FALSE(client.split());
   EXPECT_EQ(client.handle(), handle);
   Datagram cell{};
-  server.hand_over(handle, CellView{cell});
+  server.hand_over(handle, CellView{cell}, guard_random, guard_out);
   EXPECT_EQ(guard_out.take().back().bytes.size(), kDatagramSize);
   EXPECT_TRUE(carries_both_ways());
 }

@@ -9,11 +9,13 @@
 
 #include "core/crypto/chacha_random.hpp"
 #include "core/runtime/files.hpp"
+#include "core/runtime/scheduling.hpp"
 #include "relay/daemon/call_filter.hpp"
 #include "relay/daemon/config.hpp"
 #include "relay/daemon/network_updates.hpp"
 #include "relay/host/addresses.hpp"
 #include "relay/host/drain.hpp"
+#include "relay/host/forwarding_threads.hpp"
 #include "relay/host/quota_meter.hpp"
 #include "tests/unit/runtime/support.hpp"
 
@@ -36,6 +38,7 @@ TEST(RelayConfig, HasDefaults) {
   EXPECT_EQ(config.relay, RelaySettings{.port = 7337});
   EXPECT_EQ(config.exit_grace, 30s);
   EXPECT_TRUE(config.seccomp);
+  EXPECT_EQ(config.threads, 1U);
   EXPECT_FALSE(config.directory || config.metrics || config.user);
 }
 
@@ -62,6 +65,7 @@ seccomp: no
   EXPECT_EQ(config.exit_grace, 0s);
   EXPECT_EQ(config.user, (Account{0, 0}));
   EXPECT_FALSE(config.seccomp);
+  EXPECT_EQ(config_of("threads: auto").threads, std::min<std::size_t>(usable_cores(), 64));
   EXPECT_EQ(config_of("addresses: 192.0.2.1:443").relay.port, 443);
   EXPECT_EQ(config_of("port_mapping: yes").relay.port_mapping, MappingMode::kAny);
   EXPECT_EQ(config_of("metrics: '[::1]:9'").metrics, endpoint_at("[::1]:9"));
@@ -78,6 +82,8 @@ TEST(RelayConfig, RefusesWithLineAndCause) {
       {"addresses: 192.0.2.1:1\nport: 2", 3, "another port"},
       {"bandwidth: 10 Mbit/s", 2, "a number"},
       {"bandwidth: 0", 2, "from 0.1"},
+      {"threads: 0", 2, "from 1 to 64, or `auto`"},
+      {"threads: 65", 2, "from 1 to 64"},
       {"services: []", 2, "unknown"},
       {"quota: 500", 2, "gigabytes"},
       {"quota:\n  gigabytes: 1 TB", 3, "a number"},
@@ -103,6 +109,7 @@ TEST(RelayConfig, NamesTheKeysThatNeedARestart) {
   using Keys = std::vector<std::string>;
   const auto changing = [](const char* text) { return keys_needing_restart(config_of(""), config_of(text)); };
   EXPECT_EQ(changing("bandwidth: 1\nmetrics: 9337\naddresses: 192.0.2.1\nlog_level: debug"), Keys{});
+  EXPECT_EQ(changing("threads: 2"), Keys{"threads"});
   EXPECT_EQ(changing("port: 9\nstate_dir: /x"), (Keys{"state_dir", "port"}));
   EXPECT_EQ(changing("addresses: 192.0.2.1:9\ndirectory: true"), (Keys{"addresses", "directory"}));
 }
@@ -192,6 +199,39 @@ TEST(QuotaMeter, RefusesAFileThatItCannotRead) {
     write_file_atomically(folder / "q", bytes_of(text));
     EXPECT_TRUE(has(refusal_of([&] { QuotaMeter(folder / "q", {kGigabyte}, 0); }), "remove the file"));
   }
+}
+
+// Its second queue fails as soon as its loop turns, and its third waits for ever.
+struct FailingPort final : Port {
+  struct Queue final : PortQueue {
+    explicit Queue(EventLoop& loop) : failure{loop, [] { throw UserError{"the card has gone"}; }} {}
+    void send(const Endpoint& /*to*/, ByteView /*datagram*/) override {}
+    void flush() override {}
+    [[nodiscard]] PortTraffic traffic() const override { return {}; }
+    Timer failure;
+  };
+
+  [[nodiscard]] std::size_t queues() const override { return 3; }
+  std::unique_ptr<PortQueue> open_queue(std::size_t index, EventLoop& loop,
+                                        PortQueue::OnReceive /*on_receive*/) override {
+    auto queue = std::make_unique<Queue>(loop);
+    if (index == 1) queue->failure.start({});
+    return queue;
+  }
+};
+
+TEST(ForwardingThreads, BringAFailureToTheMainLoopAndThenAllStop) {
+  ChaChaRandom random{1};
+  Context context{random};
+  context.clock.set({}, day(std::chrono::year{2027} / 1 / 1));
+  const Identity identity{IdentitySeed::generate(random)};
+  const Network network;
+  EventLoop loop;
+  FailingPort port;
+  const auto own_queue = port.open_queue(0, loop, nullptr);
+  Forwarder forwarder{{}, context, identity, network, {{endpoint_at("192.0.2.1:9")}}, *own_queue};
+  const ForwardingThreads threads{loop, port, forwarder};
+  EXPECT_EQ(refusal_of([&] { loop.run(); }), "the card has gone");
 }
 
 TEST(Drain, EndsWhenCellsCeaseOrGraceDoes) {

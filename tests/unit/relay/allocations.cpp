@@ -12,7 +12,7 @@
 #endif
 
 namespace {
-std::size_t count = 0;
+thread_local std::size_t count = 0;
 }
 
 std::size_t spindrift::allocations() { return count; }

@@ -40,8 +40,9 @@ class ExitSessionsTest : public testing::Test, public ExitSessions::Host, public
       Datagram cell{};
       build_cell({}, tail, payload, test.random, CellView{cell});
       EXPECT_TRUE(test.links.apply({{}, test.forwarder.descriptor()}, test.wall(), CellView{cell}));
-      test.after_trip(
-          [&test = test, cell]() mutable { test.forwarder.receive(test.now, host(2), cell, cell.size()); });
+      test.after_trip([&test = test, cell]() mutable {
+        test.forwarder.receive(test.now, std::array{Received{host(2), cell}});
+      });
       return 0;
     }
 

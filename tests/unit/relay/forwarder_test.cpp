@@ -1,132 +1,10 @@
-#include "relay/forwarder.hpp"
-
-#include "core/cell/builder.hpp"
-#include "core/link/attachment.hpp"
-#include "tests/unit/core/support.hpp"
 #include "tests/unit/relay/allocations.hpp"
+#include "tests/unit/relay/forwarding_rig.hpp"
 
 namespace spindrift {
 namespace {
 
-// Keeps the latest datagram, without allocating.
-struct Socket final : DatagramSink {
-  void send(const Endpoint& to, ByteView datagram) override {
-    ++count;
-    last_to = to;
-    copy_bytes(datagram, last);
-  }
-  [[nodiscard]] bool congested() const override { return blocked; }
-
-  std::size_t count = 0;
-  Endpoint last_to;
-  Datagram last{};
-  bool blocked = false;
-};
-
-struct Neighbour {
-  Neighbour(std::uint32_t number, Random& random)
-      : address{host(number)},
-        keys{kNoon, random},
-        descriptor{Descriptor::sign(identity_from(number), {address}, keys.schedule(), kNoon)} {}
-
-  Endpoint address;
-  OnionKeys keys;
-  Descriptor::Ptr descriptor;
-  RelayLinks links{keys};
-};
-
-Context context_at_noon(Random& random) {
-  Context context{random};
-  context.clock.set(kStart, kNoon);
-  return context;
-}
-
-// One forwarder between two listed relays, which the test plays.
-class Forwarding : public testing::Test {
- protected:
-  using Arrivals = std::vector<std::pair<Endpoint, Bytes>>;
-  using Reasons = std::map<std::string_view, std::uint64_t>;
-
-  Forwarding() {
-    forwarder.set_relays(table_of({left.descriptor, right.descriptor, forwarder.descriptor()}));
-  }
-
-  [[nodiscard]] WallTime wall() const { return context.clock.at(now); }
-  [[nodiscard]] Relay self() const { return {{}, forwarder.descriptor()}; }
-  SlotKey fresh_key() {
-    return SlotKey::generate(forwarder.descriptor()->onion.current(wall()), random).value();
-  }
-  Hop hop(const SlotKey& key, Step life = 3) {
-    return {forwarder.descriptor()->id, &key, step_at(wall()) + life};
-  }
-
-  Datagram cell_of(std::span<const Hop> head, const Tail& tail) {
-    Datagram cell{};
-    build_cell(head, tail, payload, random, CellView{cell});
-    return cell;
-  }
-  // A head that ends here, and names `next` as its tail's first relay.
-  Datagram cell_to(RelayId next, const SlotKey& key, Step life = 3) {
-    return cell_of(std::array{hop(key, life)}, {.first = next, .header = {7}});
-  }
-  Datagram masked(Datagram cell, Neighbour& from) {
-    EXPECT_TRUE(from.links.apply(self(), wall(), CellView{cell}));
-    return cell;
-  }
-  Datagram rightward(const SlotKey& key, Step life = 3) {
-    return masked(cell_to(right.descriptor->id, key, life), left);
-  }
-
-  void receive(const Endpoint& from, ByteView bytes) {
-    copy_bytes(bytes, buffer);
-    forwarder.receive(now, from, MutableBytes{buffer}.first(bytes.size()), bytes.size());
-  }
-  void settle() {
-    while (forwarder.poll(now) <= now) {
-    }
-  }
-  // The drops that one datagram causes.
-  Reasons drops_for(ByteView bytes, const Endpoint& from = host(2)) {
-    context.drops = {};
-    receive(from, bytes);
-    settle();
-    Reasons reasons;
-    for (std::size_t i = 0; i < kDropNames.size(); ++i) {
-      if (const auto count = context.drops[static_cast<Drop>(i)]) reasons[kDropNames[i]] = count;
-    }
-    return reasons;
-  }
-  static Reasons one(std::string_view reason) { return {{reason, 1}}; }
-
-  std::unique_ptr<Attachment> attach(const Endpoint& from) {
-    auto client = std::make_unique<Attachment>(identity.public_part(), std::vector{host(1)}, now, random,
-                                               uplink, client_drops);
-    for (int trip = 0; trip < 3; ++trip) {
-      client->poll(now);
-      receive(from, uplink.take().at(0).bytes);
-      client->receive(now, host(1), socket.last);
-    }
-    return client;
-  }
-  Bytes sent_by(Attachment& client, Datagram cell) {
-    client.send(now, CellView{cell});
-    return uplink.take().at(0).bytes;
-  }
-
-  ChaChaRandom random{1};
-  Instant now = kStart;
-  Context context = context_at_noon(random);
-  const Identity identity = identity_from(1);
-  const Network network;
-  const Payload payload = random.array<kPayloadSize>();
-  Socket socket;
-  Forwarder forwarder{now, context, identity, network, {{host(1)}, 0, {.cached_keys = 256}}, socket};
-  Neighbour left{2, random};
-  Neighbour right{3, random};
-  Outbox uplink;
-  DropCounts client_drops;
-  ByteArray<2 * kDatagramSize> buffer{};
-};
+class Forwarding : public testing::Test, public ForwardingRig {};
 
 TEST_F(Forwarding, JoinsAndSendsOnToAnyListedRelayEvenTheOneItCameFrom) {
   const SlotKey key = fresh_key();
@@ -137,7 +15,7 @@ TEST_F(Forwarding, JoinsAndSendsOnToAnyListedRelayEvenTheOneItCameFrom) {
     EXPECT_EQ(to_array(CellView{socket.last}.header()), Header{7});
     EXPECT_EQ(open_payload({}, CellView{socket.last}), payload);
   }
-  const Forwarder::Counts& counts = forwarder.counts();
+  const CellCounts counts = forwarder.counts();
   EXPECT_EQ(counts.received, 2U);
   EXPECT_EQ(counts.joined, 2U);
   EXPECT_EQ(counts.forwarded, 2U);
@@ -209,15 +87,83 @@ TEST_F(Forwarding, CountsEachBadDatagramUnderItsReasonAndAnswersNone) {
   EXPECT_EQ(socket.count, 1U);
 }
 
-TEST_F(Forwarding, TakesARunApart) {
+TEST_F(Forwarding, PaysOnceForANewKeyInABatch) {
   const SlotKey key = fresh_key();
-  Bytes run = Writer{}.bytes(rightward(key)).bytes(rightward(key)).u8(0).finish();
-  forwarder.receive(now, left.address, run, kDatagramSize);
+  Arrivals arrivals{{left.address, to_bytes(rightward(key))},
+                    {left.address, to_bytes(rightward(key))},
+                    {left.address, Bytes(1)}};
+  forwarder.receive(now, batch_of(arrivals));
   settle();
   EXPECT_EQ(socket.count, 2U);
   EXPECT_EQ(context.drops[Drop::kWrongSize], 1U);
   EXPECT_EQ(forwarder.counts().cache_misses, 1U)
       << "the second waited behind the first, and shares its X25519";
+}
+
+// What a rig sends and counts when it is given a mixture of everything, so many datagrams at a time.
+std::pair<std::vector<std::pair<Endpoint, Bytes>>, std::vector<std::uint64_t>> outcome_in_batches(
+    std::size_t size) {
+  ForwardingRig rig;
+  const auto client = rig.attach(host(100));
+  const SlotKey key = rig.fresh_key();
+  rig.drops_for(rig.rightward(key));
+  const auto tail_to = [&](Handle handle, std::size_t hops) {
+    return build_tail(std::vector(hops, rig.hop(key)), handle, rig.random.array<16>(), {}, rig.random);
+  };
+  const Tail answer{.first = rig.left.descriptor->id, .header = {9}};
+  rig.forwarder.serve_directory([&](Instant now, const PayloadKey&, CellView) {
+    Datagram cell{1, 2, 3};
+    rig.forwarder.send_own(now, answer.first, CellView{cell});
+  });
+  ForwardingRig::Arrivals arrivals;
+  for (int round = 0; round < 12; ++round) {
+    const Datagram twice = rig.cell_to(rig.left.descriptor->id, key);
+    for (const Datagram& cell :
+         {twice, rig.cell_to(rig.right.descriptor->id, rig.fresh_key()), rig.cell_to(RelayId{5}, key),
+          rig.cell_of({}, tail_to(client->handle(), 1)), rig.cell_of({}, tail_to(client->handle(), 3)),
+          rig.cell_of({}, tail_to(Handle{5}, 1)),
+          rig.cell_of({}, build_deliver_tail(rig.hop(key), Role::kDirectory, rig.random)),
+          flipped(rig.cell_to(rig.left.descriptor->id, key), 5000), twice}) {
+      const std::uint64_t link = rig.random.below(3);
+      Neighbour& neighbour = link == 0 ? rig.left : rig.right;
+      arrivals.emplace_back(link == 2 ? host(100) : neighbour.address,
+                            link == 2 ? rig.sent_by(*client, cell) : to_bytes(rig.masked(cell, neighbour)));
+    }
+    for (const Endpoint& from : {rig.left.address, host(100), host(101)})
+      arrivals.emplace_back(from, Bytes(round % 2 == 0 ? kDatagramSize : 7));
+  }
+  rig.socket.all.emplace();
+  const std::vector<Received> all = ForwardingRig::batch_of(arrivals);
+  for (std::size_t at = 0; at < all.size(); at += size)
+    rig.forwarder.receive(rig.now, std::span{all}.subspan(at, std::min(size, all.size() - at)));
+  rig.settle();
+
+  ForwardingRig::Arrivals sent;
+  for (const Sent& each : rig.socket.all->take()) sent.emplace_back(each.to, each.bytes);
+  const CellCounts cells = rig.forwarder.counts();
+  std::vector counts{cells.received,  cells.forwarded,  cells.joined,      cells.handed_over,
+                     cells.delivered, cells.cache_hits, cells.cache_misses};
+  for (std::size_t i = 0; i < kDropNames.size(); ++i)
+    counts.push_back(rig.context.drops[static_cast<Drop>(i)]);
+  return {sent, counts};
+}
+
+TEST(ForwardingInBatches, SendsAndCountsJustWhatOneByOneDoes) {
+  const auto [sent, counts] = outcome_in_batches(1);
+  ASSERT_EQ(sent.size(), 12U * 5);
+  for (const std::size_t size : {2, 7, 32, 33, 1000}) {
+    const auto [batch_sent, batch_counts] = outcome_in_batches(size);
+    EXPECT_TRUE(batch_sent == sent) << size;
+    EXPECT_EQ(batch_counts, counts) << size;
+  }
+}
+
+TEST_F(Forwarding, StillRefusesAReplayAfterAChangeOfLimits) {
+  const Datagram cell = rightward(fresh_key());
+  ASSERT_EQ(drops_for(cell), Reasons{});
+  forwarder.reconfigure(now, {{host(1)}, 1e9, PeelerLimits::for_rate(1e9)});
+  EXPECT_EQ(drops_for(cell), one("replayed"));
+  EXPECT_EQ(forwarder.counts().cache_misses, 2U) << "a cache of another size starts empty";
 }
 
 TEST_F(Forwarding, KeepsWorkingForNeighboursThatMissedItsRotation) {
@@ -234,7 +180,7 @@ TEST_F(Forwarding, NeverMakesAHitWaitForMisses) {
   const SlotKey cached = fresh_key();
   ASSERT_EQ(drops_for(rightward(cached)), Reasons{});
   const Datagram miss = masked(random.array<kDatagramSize>(), left);
-  for (std::size_t i = 0; i < Forwarder::kMostWaitingMisses + 5; ++i) receive(left.address, miss);
+  for (std::size_t i = 0; i < Conveyor::kMostWaitingMisses + 5; ++i) receive(left.address, miss);
   EXPECT_EQ(context.drops[Drop::kMissQueueFull], 5U);
   receive(left.address, rightward(cached));
   EXPECT_EQ(socket.count, 2U);

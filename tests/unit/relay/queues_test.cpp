@@ -119,6 +119,26 @@ TEST_F(EgressTest, PacesABurstAtTheCapByItsOwnDeadlines) {
   EXPECT_NEAR(seconds_of(now - kStart), 0.080, 0.001);
 }
 
+TEST_F(EgressTest, HoldsOneCapOverSeveralThreadsAndGivesEachItsTurn) {
+  SharedCap cap;
+  Egress flooded{socket, 20 * kCap, drops};
+  Egress light{socket, 20 * kCap, drops};
+  for (Egress* egress : {&flooded, &light}) egress->share_cap(cap);
+  // The flooded one is always awake, and the other only when a timer can wake it.
+  for (int tick = 0; tick < 10'000; ++tick, now += 100us) {
+    offer(flooded, 1, 4);
+    flooded.poll(now);
+    if (tick % 10 == 0) {
+      offer(light, 2, 5);
+      light.poll(now);
+    }
+    collect();
+  }
+  EXPECT_NEAR(passed[host(1)] + passed[host(2)], 20'100, 100);
+  EXPECT_NEAR(passed[host(2)], 5000, 20);
+  EXPECT_LE(longest_wait[host(2)], 3ms);
+}
+
 TEST_F(EgressTest, ServesAShortQueueInOrderOfArrival) {
   Egress egress{socket, 0, drops};
   socket.blocked = true;

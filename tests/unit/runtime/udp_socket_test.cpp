@@ -158,6 +158,40 @@ TEST(UdpSocket, RefusesAPortInUse) {
                   "already in use; stop"));
 }
 
+TEST(UdpSocket, SharesAPortAmongItsOwnSocketsAndWithNoOthers) {
+  EventLoop loop;
+  std::vector<BoundUdp> bound = bind_udp({}, 2);
+  const std::uint16_t port = bound.front().port;
+  for (const std::size_t count : {1, 2}) EXPECT_THROW(bind_udp({.port = port}, count), UserError);
+  std::array<int, 2> heard{};
+  const UdpSocket first{loop, std::move(bound[0]), [&](auto&&...) { ++heard[0]; }, nullptr};
+  const UdpSocket second{loop, std::move(bound[1]), [&](auto&&...) { ++heard[1]; }, nullptr};
+  for (int i = 0; i < 40; ++i) {
+    Peer sender{loop};
+    sender.send_numbered(Endpoint::parse("127.0.0.1", port).value(), 1);
+    sender.socket.flush();
+  }
+  run_until(loop, [&] { return heard[0] + heard[1] == 40; });
+  EXPECT_GT(heard[0] * heard[1], 0);
+}
+
+TEST(UdpSocket, KeepsWhatItPassesOnIntactThroughLaterReads) {
+  EventLoop loop;
+  Peer sender{loop, {.offload = false}};
+  Peer receiver{loop};
+  std::size_t passed = 0;
+  UdpSocket middle{loop, {.offload = false}, [&](const Endpoint&, MutableBytes run, std::size_t) {
+                     middle.pass_on(receiver.at(), run);
+                     ++passed;
+                   }};
+  const std::vector<Bytes> sent =
+      sender.send_numbered(Endpoint::parse("127.0.0.1", middle.port()).value(), 70, 100);
+  sender.socket.flush();
+  run_until(loop, [&] { return passed == sent.size(); });
+  middle.flush();
+  receiver.expect(loop, sent);
+}
+
 TEST(UdpSocket, FallsBackWhenTheKernelRefusesRuns) {
   EventLoop loop;
   Peer alice{loop};
