@@ -5,8 +5,16 @@
 #include "client/control/fields.hpp"
 
 namespace spindrift {
+namespace {
 
-std::string protection_text(const nlohmann::json& status) {
+std::string exceptions_text(const nlohmann::json& status) {
+  const bool lan = flag_field(status, "lan").value_or(false);
+  if (list_field(status, "bypass").empty()) return lan ? " The LAN is reached directly." : "";
+  return std::string{lan ? " The LAN and what" : " What"} + " `bypass` lists " + (lan ? "are" : "is") +
+         " reached directly.";
+}
+
+std::string protection_rule_text(const nlohmann::json& status) {
   const std::string protection = text_field(status, "protection");
   const bool lockdown = flag_field(status, "lockdown").value_or(false);
   if (protection == "exit") return "Ordinary traffic and names go through the exit, and are hidden.";
@@ -24,7 +32,7 @@ std::string protection_text(const nlohmann::json& status) {
              "lockdown false`.";
     }
     return std::string{
-               "Ordinary traffic is BLOCKED until the exit works, so nothing leaks. To lift the block, run "
+               "Ordinary traffic is BLOCKED until the exit works. To lift the block, run "
                "`spindrift exit set off`"} +
            (lockdown ? " and `spindrift set lockdown false`." : ".");
   }
@@ -37,6 +45,13 @@ std::string protection_text(const nlohmann::json& status) {
   if (text_field(status, "state") == "off")
     return "Spindrift is down: traffic is NOT hidden. Run `spindrift up`.";
   return "Unless an exit is set, ordinary traffic is NOT hidden. Operators can see whether one is.";
+}
+
+}  // namespace
+
+std::string protection_text(const nlohmann::json& status) {
+  const bool has_kill_switch = flag_field(status, "kill_switch").value_or(false);
+  return protection_rule_text(status) + (has_kill_switch ? exceptions_text(status) : "");
 }
 
 }  // namespace spindrift

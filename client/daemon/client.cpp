@@ -26,6 +26,11 @@ ShieldPlan block_for(const Preferences& preferences, bool is_down) {
           .bypass = preferences.bypass};
 }
 
+Connection::Names names_for(const Preferences& preferences) {
+  if (routes_everything(preferences)) return Connection::Names::kExit;
+  return preferences.lockdown ? Connection::Names::kNowhere : Connection::Names::kUpstream;
+}
+
 }  // namespace
 
 Client::Client(EventLoop& loop, const std::filesystem::path& config_file, const ClientConfig& config)
@@ -41,9 +46,9 @@ Client::Client(EventLoop& loop, const std::filesystem::path& config_file, const 
     return;
   }
   enforce();
-  network_name_ = load_network(config.common).current().name;
   // It may have been killed while going down.
   if (owns_machine_) unhook();
+  network_name_ = load_network(config.common).current().name;
   log_info("Spindrift was left down; start it with `spindrift up`");
 }
 
@@ -75,6 +80,11 @@ void Client::connect() {
     settings_.attach(nullptr);
     connection_.reset();
     if (owns_machine_) unhook();
+    try {
+      enforce_shield(false);  // Its plan may name the interface that has just gone.
+    } catch (const UserError& error) {
+      log_warning(error.what());
+    }
     throw;
   }
 }
@@ -102,16 +112,14 @@ void Client::unhook() {
 void Client::enforce() {
   const Preferences& preferences = settings_.preferences();
   if (preferences.lockdown && !owns_machine_)
-    throw UserError{"lockdown needs an interface and root; take `interface: none` out of the config"};
+    throw UserError{
+        "lockdown needs an interface and root; restart without `interface: none`, and turn lockdown off "
+        "before you go back to that"};
   set_log_level(preferences.log_level);
   enforce_shield(settings_.stored().down);
   if (!connection_) return;
-  const bool hides_names = owns_machine_ && block_for(preferences, false).blocks();
-  const std::string exit_before = connection_->tunnel().main().outlet().choice().shown();
-  connection_->apply(preferences, hides_names);
-  if (hook_) hook_->set_everything(hides_names);
-  // An answer from one exit could mark this client at the next.
-  if (hook_ && hides_names && exit_before != preferences.exit.shown()) hook_->flush_caches();
+  connection_->apply(preferences, names_for(preferences));
+  if (hook_) hook_->set_everything(connection_->names() != Connection::Names::kUpstream);
 }
 
 void Client::enforce_shield(bool is_down) {
@@ -179,7 +187,16 @@ Instant Client::poll(Instant now) {
   if (!connection_) return kNever;
   const Instant next = connection_->poll(now);
   remember_exit_key();
+  forget_last_exits_answers();
   return next;
+}
+
+// An answer from one exit could mark this client at the next.
+void Client::forget_last_exits_answers() {
+  const ExitCall* call = connection_->tunnel().main().outlet().call();
+  const bool resolves = call != nullptr && connection_->names() == Connection::Names::kExit;
+  const std::optional<RelayId> exit = resolves ? std::optional{call->exit().id()} : std::nullopt;
+  if (std::exchange(resolving_exit_, exit) != exit && hook_) hook_->flush_caches();
 }
 
 void Client::remember_exit_key() {
@@ -216,13 +233,13 @@ std::string_view Client::protection() const {
 nlohmann::json Client::dns_report() const {
   const DnsServer* server = connection_->dns();
   nlohmann::json upstream = nlohmann::json::array();
-  if (server != nullptr && !connection_->hides_names()) {
+  if (server != nullptr && connection_->names() == Connection::Names::kUpstream) {
     for (const Endpoint& each : server->upstream()) upstream.push_back(each.to_string());
   }
   return {{"method", hook_ ? hook_->method_name() : "none"},
           {"listen", server != nullptr ? nlohmann::json(server->endpoint().to_string()) : nlohmann::json()},
           {"upstream", upstream},
-          {"through_exit", connection_->hides_names()},
+          {"through_exit", connection_->names() == Connection::Names::kExit},
           {"detail", hook_ ? hook_->problem() : ""}};
 }
 
@@ -268,6 +285,10 @@ nlohmann::json Client::status() const {
   status["protection"] = protection();
   status["kill_switch"] = shield_ && shield_->kill_switch_is_up();
   status["lockdown"] = settings_.preferences().lockdown;
+  status["lan"] = settings_.preferences().lan;
+  status["bypass"] = nlohmann::json::array();
+  for (const IpPrefix& prefix : settings_.preferences().bypass)
+    status["bypass"].push_back(prefix.to_string());
   status["exit"] = exit_report(settings_.preferences().exit, outlet);
   return status;
 }
@@ -281,7 +302,10 @@ bool block_if_wanted(const std::filesystem::path& config_file) {
   } catch (const UserError& error) {
     std::error_code ignored;
     // A machine that has never joined a network has nothing to hide.
-    if (!std::filesystem::exists(config_file, ignored)) return false;
+    if (!std::filesystem::exists(config_file, ignored)) {
+      log_warning(fmt::format("cannot find {}, so nothing is blocked", config_file.string()));
+      return false;
+    }
     apply_shield({.kill_switch = true});
     throw UserError{
         fmt::format("{}. The settings cannot be read and might call for a block, so all traffic is blocked; "

@@ -42,6 +42,7 @@ class Client {
   void enforce();
   void enforce_shield(bool is_down);
   void remember_exit_key();
+  void forget_last_exits_answers();
   [[nodiscard]] std::string_view protection() const;
   [[nodiscard]] nlohmann::json dns_report() const;
   [[nodiscard]] std::vector<std::string> warnings() const;
@@ -56,6 +57,7 @@ class Client {
   std::string network_name_;
   std::unique_ptr<Connection> connection_;
   Instant next_identity_ = kLongAgo;
+  std::optional<RelayId> resolving_exit_;
 };
 
 // Raises the kill switch if the settings call for it, and returns whether they do. Throws UserError.

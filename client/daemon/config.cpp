@@ -72,6 +72,9 @@ ClientConfig read_client_config(const YamlNode& file) {
   config.preferences = read_preferences(file);
   if (const auto node = file.optional("key_reuse")) config.key_reuse = node->number(0, 1);
   if (const auto node = file.optional("interface")) config.interface = read_interface(*node);
+  if (!config.interface && config.preferences_with({}).lockdown)
+    file.required("lockdown")
+        .refuse("lockdown needs an interface and root; remove this, or `interface: none`");
   if (const auto dns = file.optional("dns")) {
     dns->allow_keys({"listen", "upstream", "hook"});
     if (const auto node = dns->optional("hook"))

@@ -46,8 +46,6 @@ Connection::Connection(EventLoop& loop, const ClientConfig& config, const Prefer
       [this](const std::string& name, std::function<void(AnonAnswer)> done) {
         resolve(name, std::move(done));
       });
-  log_info(fmt::format("{} is up, and .anon names are answered at {}", interface_->name(),
-                       dns_->endpoint().to_string()));
 }
 
 std::unique_ptr<Interface> Connection::make_interface() {
@@ -67,12 +65,13 @@ Tunnel::Options Connection::tunnel_options(const Preferences& preferences, const
           load_or_create_key(config_.common.state_dir / "client.key", random_)};
 }
 
-void Connection::apply(const Preferences& preferences, bool hides_names) {
-  if (dns_ && std::exchange(hides_names_, hides_names) != hides_names) {
-    const DnsDiversion to_exit = [this](Bytes query, Persona::DnsDone reply) {
+void Connection::apply(const Preferences& preferences, Names names) {
+  if (dns_ && std::exchange(names_, names) != names) {
+    const DnsDiversion diversion = [this](Bytes query, Persona::DnsDone reply) {
+      if (names_ == Names::kNowhere) return reply({});
       tunnel_.main().ask_exit_resolver(monotonic_now(), std::move(query), std::move(reply));
     };
-    dns_->divert(hides_names ? to_exit : nullptr);
+    dns_->divert(names == Names::kUpstream ? nullptr : diversion);
   }
   tunnel_.set_exit(monotonic_now(), preferences.exit);
   listen_as_proxy(preferences.proxy);
@@ -93,7 +92,6 @@ void Connection::listen_as_proxy(const std::optional<Endpoint>& endpoint) {
         [this](const std::string& isolation, const std::string& host, std::uint16_t port, ErrandDone done) {
           tunnel_.dial(monotonic_now(), isolation, host, port, std::move(done));
         });
-    log_info("the proxy listens at " + endpoint->to_string());
   } catch (const UserError& error) {
     // Only a running daemon can be given another port, so this must not keep it from starting.
     proxy_failure_ = fmt::format(
@@ -182,6 +180,11 @@ void Connection::report(Instant now) {
   if (now < next_report_) return;
   const Overlay::Progress progress = tunnel_.overlay().progress(now);
   const Outlet::State exit = tunnel_.main().outlet().state();
+  if (!reported_ && interface_) {
+    log_info(fmt::format("{} is up, and .anon names are answered at {}", interface_->name(),
+                         dns_->endpoint().to_string()));
+  }
+  if (!reported_ && proxy_) log_info("the proxy listens at " + proxy_->endpoint().to_string());
   if (progress != reported_) log_info(describe(progress));
   if (exit != exit_reported_) log_info(describe(exit));
   next_report_ = now + (progress != reported_ || exit != exit_reported_ ? 5s : 1s);

@@ -23,8 +23,11 @@ class Connection {
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
-  // All but the profile. With `hides_names`, no ordinary name goes to the machine's own resolvers.
-  void apply(const Preferences& preferences, bool hides_names);
+  // Where the machine's ordinary names go.
+  enum class Names : std::uint8_t { kUpstream, kExit, kNowhere };
+
+  // All but the profile.
+  void apply(const Preferences& preferences, Names names);
   void set_system_resolvers(const SystemResolvers& resolvers);
   Instant poll(Instant now);
   // Tells the peers, and begins the relay's graceful exit.
@@ -42,7 +45,7 @@ class Connection {
   [[nodiscard]] const Interface* interface() const { return interface_.get(); }
   [[nodiscard]] const DnsServer* dns() const { return dns_.get(); }
   [[nodiscard]] const ProxyServer* proxy() const { return proxy_.get(); }
-  [[nodiscard]] bool hides_names() const { return hides_names_; }
+  [[nodiscard]] Names names() const { return names_; }
 
   [[nodiscard]] std::vector<std::string> warnings() const;
 
@@ -71,7 +74,7 @@ class Connection {
   std::unique_ptr<DnsServer> dns_;
   std::unique_ptr<ProxyServer> proxy_;
   RouteWatch routes_;
-  bool hides_names_ = false;
+  Names names_ = Names::kUpstream;
   std::string proxy_failure_;
   std::uint64_t layers_saved_ = 0;
   std::size_t pins_saved_ = tunnel_.trust().pins.size();

@@ -22,11 +22,19 @@ constexpr Duration kLongestLinger = 10s;
 // In the order of a request's descriptors.
 enum PassedEnd : std::uint8_t { kTunEnd, kDnsUdpEnd, kDnsTcpEnd, kCatcherEnd, kLifelineEnd, kPassedEnds };
 
-std::optional<ExitChoice> exit_asked_for(const ControlRequest& request, const RelayTable& relays) {
+std::optional<ExitChoice> exit_asked_for(const ControlRequest& request, const Tunnel& tunnel) {
   if (!request.body->contains("exit")) return std::nullopt;
   ExitChoice choice = ExitChoice::parse(request.body->at("exit").get<std::string>());
-  if (choice.is_off() || !choice.matches(relays).empty()) return choice;
-  throw UserError{fmt::format("no listed exit fits \"{}\"; see `spindrift exit list`", choice.shown())};
+  if (choice.is_off()) return choice;
+  // The name must not come to mean another exit than it does for the rest of this client.
+  if (const ExitChoice& usual = tunnel.main().outlet().choice(); !choice.key && choice.name == usual.name)
+    choice.key = usual.key;
+  const std::size_t matches = choice.matches(tunnel.overlay().layers().relays()).size();
+  if (matches == 0)
+    throw UserError{fmt::format("no listed exit fits \"{}\"; see `spindrift exit list`", choice.shown())};
+  if (matches > 1 && choice.kind == ExitChoice::Kind::kNamed)
+    throw UserError{"several exits have this name; choose one by its relay id from `spindrift exit list`"};
+  return choice;
 }
 
 }  // namespace
@@ -108,7 +116,7 @@ Enclosures::Enclosures(EventLoop& loop, Tunnel& tunnel) : loop_{loop}, tunnel_{t
 Enclosures::~Enclosures() = default;
 
 nlohmann::json Enclosures::open(const ControlRequest& request) {
-  std::optional<ExitChoice> exit = exit_asked_for(request, tunnel_.overlay().layers().relays());
+  std::optional<ExitChoice> exit = exit_asked_for(request, tunnel_);
   if (size() >= kMost)
     throw UserError{fmt::format("{} programs are running enclosed, which is the limit; end one", kMost)};
   nlohmann::json result{{"ipv4", tunnel_.plan().own(false).to_string()},

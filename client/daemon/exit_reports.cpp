@@ -44,7 +44,8 @@ std::string_view describe(Outlet::State state) {
     case kConnecting:
       return "Connecting to the exit.";
     case kNoneListed:
-      return "The directory lists no such exit; still asking. `spindrift exit list` shows those there are.";
+      return "The directory lists no such exit; still asking. `spindrift exit list` shows those there are. "
+             "One that is listed under this name has another key; set it again only if you trust it.";
     case kAmbiguous:
       return "Several exits have this name; choose one by its relay id from `spindrift exit list`.";
     case kCutOff:

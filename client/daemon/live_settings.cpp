@@ -93,6 +93,9 @@ void LiveSettings::pin_exit(const ExitChoice& exit) {
 
 void LiveSettings::reload() {
   const ClientConfig config = read_client_config(load_yaml(config_file_));
+  // Taken for empty, a lost file would lift the kill switch.
+  if (std::error_code ignored; stored_ != StoredSettings{} && !std::filesystem::exists(stored_file_, ignored))
+    stored_.save(stored_file_);
   StoredSettings stored = StoredSettings::load(stored_file_);
   stored.down = stored_.down;
   if (connection_ != nullptr) check_keys_remain(stored);
@@ -198,12 +201,12 @@ std::vector<std::string> LiveSettings::needs_restart() const {
   note("state_dir", config_.common.state_dir != at_start_.common.state_dir);
   note("control_socket", config_.common.control_socket != at_start_.common.control_socket);
   note("operator_group", config_.common.operator_group != at_start_.common.operator_group);
-  if (connection_ == nullptr) return keys;
-  note("profile", preferences_.profile.name != connection_->tunnel().overlay().profile().name);
   note("key_reuse", config_.key_reuse != at_start_.key_reuse);
   note("interface", config_.interface != at_start_.interface);
   note("dns", config_.dns_listen != at_start_.dns_listen || config_.dns_upstream != at_start_.dns_upstream ||
                   config_.dns_hook != at_start_.dns_hook);
+  if (connection_ == nullptr) return keys;
+  note("profile", preferences_.profile.name != connection_->tunnel().overlay().profile().name);
   note("relay",
        wants_relay(config_, stored_) && connection_->relay().needs_restart_for(config_.relay_settings));
   return keys;

@@ -39,13 +39,13 @@ json new_identity(Client& client, const ControlRequest&) {
 
 // A mistyped name must change nothing. A name keeps its key for as long as that exit is listed.
 ExitChoice checked_exit(Client& client, ExitChoice choice) {
-  if (choice.is_off() || !client.is_up()) return choice;
-  const Overlay& overlay = client.connection().tunnel().overlay();
-  if (!overlay.view().current(monotonic_now())) return choice;
-  const RelayTable& relays = overlay.layers().relays();
+  if (choice.is_off()) return choice;
   const ExitChoice& before = client.settings().preferences().exit;
-  if (!choice.key && choice.name == before.name && before.key && !before.matches(relays).empty())
-    return before;
+  const bool is_pinned = !choice.key && choice.name == before.name && before.key;
+  if (!client.is_up() || !client.connection().tunnel().overlay().view().current(monotonic_now()))
+    return is_pinned ? before : choice;
+  const RelayTable& relays = client.connection().tunnel().overlay().layers().relays();
+  if (is_pinned && !before.matches(relays).empty()) return before;
   const std::vector<const Relay*> matches = choice.matches(relays);
   if (matches.empty()) {
     client.connection().tunnel().refresh_relays();
@@ -66,7 +66,6 @@ ExitChoice checked_exit(Client& client, ExitChoice choice) {
 
 void set_preference(Client& client, const std::string& key, const std::string& text) {
   LiveSettings& settings = client.settings();
-  const std::string_view profile = settings.preferences().profile.name;
   Preferences wanted;
   static_cast<void>(wanted.get(key));
   if (to_lower(text) == "default") {
@@ -80,7 +79,10 @@ void set_preference(Client& client, const std::string& key, const std::string& t
     wanted.exit = checked_exit(client, wanted.exit);
     settings.prefer(key, wanted.get(key));
   }
-  if (settings.preferences().profile.name != profile) client.reconnect();
+  // Against the one in use, since a reload changes only the setting.
+  if (key == "profile" && client.is_up() &&
+      settings.preferences().profile.name != client.connection().tunnel().overlay().profile().name)
+    client.reconnect();
 }
 
 std::string shown_value(const Preferences& preferences, std::string_view key) {

@@ -14,7 +14,7 @@ using Words = std::initializer_list<std::string_view>;
 
 bool is_one_of(std::string_view word, Words words) { return std::ranges::count(words, word) > 0; }
 bool says_yes(std::string_view word) { return is_one_of(word, {"true", "yes", "on"}); }
-bool says_no(std::string_view word) { return is_one_of(word, {"false", "no", "off"}); }
+bool says_no(std::string_view word) { return is_one_of(word, {"false", "no", "off", "none"}); }
 
 const std::string& checked_word(const std::string& word, Words words) {
   if (!is_one_of(word, words)) throw UserError{fmt::format("this must be one of {}", fmt::join(words, ", "))};
@@ -45,7 +45,7 @@ IpPrefix bypass_from(const std::string& word) {
 
 std::vector<IpPrefix> bypasses_from(const std::string& text) {
   std::vector<IpPrefix> prefixes;
-  if (text == "none") return prefixes;
+  if (says_no(text)) return prefixes;
   for (std::size_t at = text.find_first_not_of(", "); at != std::string::npos;) {
     const std::size_t end = text.find_first_of(", ", at);
     if (prefixes.size() == Preferences::kMostBypassed)
@@ -90,7 +90,8 @@ Profile profile_from(const std::string& word) {
 void Preferences::set(std::string_view key, std::string_view text) {
   const std::string word = to_lower(text);
   if (key == "exit") {
-    if (says_yes(word)) throw UserError{"this must be auto, off, or a name from `spindrift exit list`"};
+    if (says_yes(word) || word == "default")
+      throw UserError{"this must be auto, off, or a name from `spindrift exit list`"};
     exit = says_no(word) ? ExitChoice{} : ExitChoice::parse(word);
   } else if (key == "exit_for") {
     exit_for_all = checked_word(word, {"all", "proxy"}) == "all";

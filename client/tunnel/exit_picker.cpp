@@ -54,6 +54,20 @@ bool ExitPicker::move_on(Instant now, const RelayTable& relays, Random& random) 
   return sample_.front() != failed;
 }
 
+bool ExitPicker::move_by_choice(Instant now, const Relay& from, bool for_more, const RelayTable& relays,
+                                Random& random) {
+  ExitPicker moved = *this;
+  for (std::size_t step = 0; step < kSampleSize; ++step) {
+    if (step > 0 && !moved.move_on(now, relays, random)) break;
+    const Relay* next = moved.current(relays, random);
+    if (next == nullptr) break;
+    if (next->id() == from.id() || fitness(*next) < fitness(from) + (for_more ? 1 : 0)) continue;
+    *this = std::move(moved);
+    return true;
+  }
+  return false;
+}
+
 bool ExitPicker::has_sampled(const VerifyKey& exit) const {
   return choice_.key == exit || std::ranges::find(sample_, exit) != sample_.end();
 }

@@ -20,6 +20,9 @@ class ExitPicker {
   const Relay* current(const RelayTable& relays, Random& random);
   // Returns false if there is no other to move to.
   bool move_on(Instant now, const RelayTable& relays, Random& random);
+  // For leaving an exit that may well work: only for one that carries as much, or with `for_more`, more.
+  bool move_by_choice(Instant now, const Relay& from, bool for_more, const RelayTable& relays,
+                      Random& random);
   void on_working() { failures_ = 0; }
 
   // A name gets its key when it is first found.

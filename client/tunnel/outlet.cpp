@@ -11,6 +11,8 @@ using Answered = ErrandAnswer::Status;
 constexpr Duration kOutletReviewGap = 500ms;
 constexpr Duration kLeastLineLife = 2s;
 constexpr Duration kGapBetweenDoubts = 30s;
+// After a failure, the exit in use may carry less than the one that failed, which may be back.
+constexpr Duration kGapBetweenUpgrades = 10min;
 
 bool has_failed(const ExitCall& call) {
   return call.condition() == Condition::kSilent || call.condition() == Condition::kUnable;
@@ -42,12 +44,18 @@ void Outlet::choose(Instant now, const ExitChoice& choice) {
   next_review_ = kLongAgo;
 }
 
+Outlet::Line& Outlet::line_for(const IpPacket& packet) {
+  for (const std::unique_ptr<Line>& line : former_) {
+    if (packet.segment.continues_connection() && !line->flows.is_stray(packet)) return *line;
+  }
+  return *line_;
+}
+
 void Outlet::send(const IpPacket& packet) {
   const Segment& segment = packet.segment;
   if (!line_) return segment.continues_connection() ? gateway_.reset(packet) : gateway_.refuse(packet);
   const bool opens = segment.kind == Segment::Kind::kSyn || segment.kind == Segment::Kind::kEchoRequest;
-  const bool stays = former_ && segment.continues_connection() && !former_->flows.is_stray(packet);
-  Line& line = stays ? *former_ : *line_;
+  Line& line = line_for(packet);
   const ExitPolicy& policy = line.call.policy();
   // Nothing else can open a flow.
   const bool is_judged = opens || segment.kind == Segment::Kind::kDatagram;
@@ -85,7 +93,7 @@ Instant Outlet::poll(Instant now) {
   if (!started_ || choice().is_off()) return kNever;
   if (now >= next_review_) review(now);
   Instant next = next_review_;
-  if (former_) next = std::min(next, poll_line(now, *former_));
+  for (const std::unique_ptr<Line>& line : former_) next = std::min(next, poll_line(now, *line));
   if (line_) {
     next = std::min(next, poll_line(now, *line_));
     state_ = state_of_line(now);
@@ -103,35 +111,41 @@ Instant Outlet::poll_line(Instant now, Line& line) {
 void Outlet::review(Instant now) {
   if (choice().is_off()) return;
   next_review_ = now + kOutletReviewGap;
-  const RelayTable& relays = overlay_.layers().relays();
-  Random& random = overlay_.context().random;
-  if (former_ &&
-      (has_failed(former_->call) || (!former_->flows.has_open_connection() && former_->call.errands() == 0)))
-    end(now, former_);
-  if (line_ && now - line_->opened >= kLeastLineLife) {
-    const bool doubted = state_ == State::kNothingReturns && now >= next_move_on_doubt_;
-    if (state_ == State::kWorking) picker_.on_working();
-    if ((has_failed(line_->call) || doubted) && picker_.move_on(now, relays, random)) {
-      if (doubted) {
-        next_move_on_doubt_ = now + kGapBetweenDoubts;
-        if (former_ &&
-            former_->call.exit().listing.identity == picker_.current(relays, random)->listing.identity) {
-          std::swap(former_, line_);
-          line_->packets = line_->errands = {};
-        } else {
-          end(now, former_);
-          former_ = std::move(line_);
-        }
-      } else {
-        end(now, line_);
-      }
-    } else if (line_->call.over() ||
-               (has_failed(line_->call) && picker_.current(relays, random) == nullptr)) {
-      end(now, line_);
-    }
+  for (std::unique_ptr<Line>& line : former_) {
+    if (has_failed(line->call) || (!line->flows.has_open_connection() && line->call.errands() == 0))
+      end(now, line);
   }
+  std::erase(former_, nullptr);
+  if (line_ && now - line_->opened >= kLeastLineLife) review_line(now);
   if (!line_) open_line(now);
   fail_waiting(state_ == State::kConnecting ? now - kLongestWait : kNever);
+}
+
+void Outlet::review_line(Instant now) {
+  const RelayTable& relays = overlay_.layers().relays();
+  Random& random = overlay_.context().random;
+  const ExitCall& call = line_->call;
+  if (has_failed(call)) {
+    if (picker_.move_on(now, relays, random) || call.over() || picker_.current(relays, random) == nullptr)
+      end(now, line_);
+  } else if (state_ == State::kNothingReturns && now >= next_move_on_doubt_) {
+    if (!picker_.move_by_choice(now, call.exit(), false, relays, random)) return;
+    next_move_on_doubt_ = now + kGapBetweenDoubts;
+    set_line_aside(now);
+  } else if (state_ == State::kWorking) {
+    picker_.on_working();
+    if (now < next_move_for_more_) return;
+    next_move_for_more_ = now + kGapBetweenUpgrades;
+    if (picker_.move_by_choice(now, call.exit(), true, relays, random)) set_line_aside(now);
+  }
+}
+
+void Outlet::set_line_aside(Instant now) {
+  line_->packets = line_->errands = {};
+  former_.push_back(std::move(line_));
+  if (former_.size() <= ExitPicker::kSampleSize) return;
+  end(now, former_.front());
+  former_.erase(former_.begin());
 }
 
 void Outlet::open_line(Instant now) {
@@ -150,7 +164,11 @@ void Outlet::open_line(Instant now) {
   std::shared_ptr<Tree>& tree = trees_[exit->listing.identity];
   if (!tree) tree = overlay_.new_tree();
   tree->keep_apart_from(*exit);
-  line_ = std::make_unique<Line>(now, *this, *exit, tree);
+  const auto kept =
+      std::ranges::find(former_, exit->id(), [](const auto& line) { return line->call.exit().id(); });
+  line_ = kept != former_.end() ? std::move(*kept) : std::make_unique<Line>(now, *this, *exit, tree);
+  std::erase(former_, nullptr);
+  next_move_for_more_ = now + kGapBetweenUpgrades;
   state_ = State::kConnecting;
   for (Waiting& each : std::exchange(waiting_, {})) ask(now, std::move(each.errand), std::move(each.done));
 }
@@ -188,14 +206,14 @@ void Outlet::fail_waiting(Instant before) {
 }
 
 void Outlet::close(Instant now) {
-  end(now, former_);
+  for (std::unique_ptr<Line>& line : std::exchange(former_, {})) end(now, line);
   end(now, line_);
   fail_waiting(kNever);
 }
 
 bool Outlet::has_errands() const {
-  return !waiting_.empty() || (line_ && line_->call.errands() > 0) ||
-         (former_ && former_->call.errands() > 0);
+  const auto is_busy = [](const std::unique_ptr<Line>& line) { return line && line->call.errands() > 0; };
+  return !waiting_.empty() || is_busy(line_) || std::ranges::any_of(former_, is_busy);
 }
 
 }  // namespace spindrift

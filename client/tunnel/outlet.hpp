@@ -68,6 +68,9 @@ class Outlet {
 
   void open_line(Instant now);
   void review(Instant now);
+  void review_line(Instant now);
+  void set_line_aside(Instant now);
+  Line& line_for(const IpPacket& packet);
   Instant poll_line(Instant now, Line& line);
   void end(Instant now, std::unique_ptr<Line>& line);
   void fail_waiting(Instant before);
@@ -85,9 +88,10 @@ class Outlet {
   std::deque<Waiting> waiting_;
   Instant next_review_ = kLongAgo;
   Instant next_move_on_doubt_ = kLongAgo;
+  Instant next_move_for_more_ = kLongAgo;
   std::unique_ptr<Line> line_;
-  // Left on a mere doubt, so it keeps its open connections.
-  std::unique_ptr<Line> former_;
+  // Left without having failed, so they keep their open connections. No more than a sample holds.
+  std::vector<std::unique_ptr<Line>> former_;
 };
 
 }  // namespace spindrift

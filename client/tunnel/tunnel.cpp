@@ -18,7 +18,7 @@ Tunnel::Tunnel(Random& random, Options options, DatagramSink& socket, const Pack
       trust_{std::make_shared<Resolver::Trust>(Resolver::Trust{std::move(options.name_pins)})},
       gateway_{context_, write_to_interface},
       hosting_{overlay_, gateway_, plan_},
-      main_{overlay_, {plan_, client_seed_, trust_, {}, write_to_interface, true}} {}
+      main_{overlay_, {plan_, client_seed_, trust_, ExitChoice{}, write_to_interface, true}} {}
 
 template <class Visit>
 void Tunnel::for_each_persona(Visit visit) {
@@ -55,9 +55,6 @@ std::shared_ptr<Persona> Tunnel::new_persona(PacketWriter write_to_interface,
   if (personas().size() - isolated_.size() > kMostPersonas)
     throw UserError{
         fmt::format("{} programs are running enclosed, which is the limit; end one", kMostPersonas)};
-  // The name must not come to mean another exit than it does for the rest of this client.
-  if (const ExitChoice& usual = main_.outlet().choice(); exit && !exit->key && exit->name == usual.name)
-    exit->key = usual.key;
   return add_persona(std::move(write_to_interface), exit);
 }
 

@@ -56,6 +56,8 @@ void ExitCall::check(Instant now) {
                     able_ = answer.status == ErrandAnswer::Status::kOk;
                   }
                 });
+  // With every stream taken by an idle connection, the exit still needs something to answer.
+  if (!checking_ && session_.established()) transport().prod(now);
 }
 
 ExitCall::Condition ExitCall::judge(Instant now) {

@@ -5,6 +5,7 @@ import signal
 import socket
 import threading
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,7 @@ from lab.configs import RELAY_PORT, SERVICE
 from lab.faults import asleep
 from lab.servers import serve_echo, serve_tcp
 from lab.system import wait_until
-from lab.traffic import PATIENCE, accepts, deliver, echoes
+from lab.traffic import PATIENCE, accepts, deliver, dig, echoes
 
 PROBES = [
     (socket.AF_INET, socket.SOCK_STREAM, 0, b""),
@@ -203,6 +204,23 @@ def test_down_lifts_the_kill_switch_unless_in_lockdown(lab, client):
         client.wait_for(state="off", protection="blocked")
     spindrift(client, "set lockdown false")
     assert_open(lab, client)
+
+
+def test_settings_that_are_lost_or_reloaded_open_nothing(lab, client):
+    spindrift(client, "exit set auto")
+    with client.edit_config() as config:
+        config["profile"] = "strict"
+        stored = Path(config["state_dir"], "settings.yaml")
+    with never_leaking(lab, client):
+        stored.unlink()
+        assert client.ask("reload") == {"needs_restart": ["profile"]}
+        assert "auto" in stored.read_text()
+        spindrift(client, "set profile strict")
+        client.wait_for(profile="strict", protection="exit")
+        assert dig(client, "web.example").records == [lab["web"].address]
+        spindrift(client, "set lockdown true")
+        spindrift(client, "set exit_for proxy")
+        assert dig(client, "web.example").status == "SERVFAIL", "the exit is now only the proxy's"
 
 
 def test_old_connections_end_and_strangers_get_no_answer(lab, client):

@@ -13,19 +13,23 @@ struct CountingExit final : ExitSessions::Host {
   void on_errand(Instant, SessionId client, const Errand& errand, std::unique_ptr<Conduit> conduit) override {
     if (errand.kind == Errand::Kind::kCheck) return conduit->answer({});
     asked.emplace_back(client, errand.host);
+    if (errand.host == "down.example") return conduit->answer({ErrandAnswer::Status::kUnreachable});
+    if (errand.host == "idle.example") return held.emplace_back(std::move(conduit))->answer({});
     conduit->answer({ErrandAnswer::Status::kRefused});
   }
   void on_packet(Instant, SessionId, ByteView) override {}
   void on_left(SessionId) override {}
 
   std::vector<std::pair<SessionId, std::string>> asked;
+  std::vector<std::unique_ptr<Conduit>> held;
 };
 
 // A client's whole tunnel, with no interface, in a network with two exits.
 struct ExitUser final : Node {
-  explicit ExitUser(std::uint64_t seed, const std::string& choice = "auto", std::size_t relays = 8)
+  explicit ExitUser(std::uint64_t seed, const std::string& choice = "auto", std::size_t relays = 8,
+                    std::initializer_list<const char*> names = {"a", "b"})
       : world{seed, {}}, network{world, {.relays = relays}} {
-    for (const char* name : {"a", "b"}) {
+    for (const char* name : names) {
       SimRelay& exit = network.relays.emplace_back(world, 0, nullptr);
       exit.exit_policy = ExitPolicy{.name = name};
       exit.exit_host = &exits;
@@ -58,6 +62,18 @@ struct ExitUser final : Node {
     return *status;
   }
 
+  void hold_connections(std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) {
+      tunnel.dial(world.now(), "", "idle.example", 80,
+                  [this](const ErrandAnswer&, std::unique_ptr<Conduit> conduit) {
+                    if (conduit) held.push_back(std::move(conduit));
+                  });
+    }
+    host.wake();
+    world.run_for(10s);
+  }
+
+  std::vector<std::unique_ptr<Conduit>> held;
   CountingExit exits;
   World world;
   RelayNetwork network;
@@ -116,6 +132,28 @@ TEST(Exits, LossAnOutageAndSleepAreNotBlamedOnTheExit) {
     EXPECT_EQ(user.outlet().state(), ExitState::kWorking) << asleep;
   }
   EXPECT_EQ(call->restarts(), 0U);
+}
+
+TEST(Exits, ASessionFullOfIdleConnectionsIsNotTakenForSilent) {
+  ExitUser user{1};
+  user.hold_connections(Streams::kMostOpen);
+  user.hold_connections(1);  // In place of a check that was open.
+  ASSERT_EQ(user.held.size(), Streams::kMostOpen);
+  EXPECT_FALSE(user.world.run_until([&] { return user.outlet().state() != ExitState::kWorking; }, 2min));
+}
+
+TEST(Exits, ADestinationThatIsDownCostsNoOpenConnection) {
+  ExitUser user{1, "auto", 10, {"a", "b", "c"}};
+  user.hold_connections(1);
+  std::set<RelayId> used;
+  for (int i = 0; i < 60; ++i) {
+    user.dial("", "down.example");
+    user.world.run_for(2s);
+    used.insert(user.exit().id());
+  }
+  EXPECT_EQ(used.size(), 3U);
+  ASSERT_EQ(user.held.size(), 1U);
+  EXPECT_FALSE(user.held.front()->is_cut());
 }
 
 TEST(Exits, NoBranchCrossesItsOwnExit) {

@@ -49,6 +49,8 @@ TEST(Status, NeverPromisesMoreThanTheDaemonDoes) {
     return text.substr(text.rfind("\n\n") + 2);
   };
   EXPECT_THAT(last_line(R"("protection":"exit")"), HasSubstr("are hidden"));
+  EXPECT_THAT(last_line(R"("protection":"exit","kill_switch":true,"bypass":["0.0.0.0/1"])"),
+              HasSubstr("`bypass` lists is reached directly"));
   EXPECT_THAT(last_line(R"("protection":"blocked")"), HasSubstr("BLOCKED until the exit works"));
   EXPECT_THAT(last_line(R"("protection":"blocked","state":"off","lockdown":true)"),
               HasSubstr("set lockdown false"));

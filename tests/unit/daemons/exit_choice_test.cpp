@@ -91,6 +91,21 @@ TEST(ExitPicker, StaysWithItsOnlyExitAndLeavesOneThatIsNoLongerListed) {
   EXPECT_EQ(picker.current(table, listing.random)->listing.identity, key_of(1));
 }
 
+TEST(ExitPicker, OnlyAFailureLeadsToAnExitThatCarriesLessAndNotForGood) {
+  Listing listing;
+  listing.add(network_exit("full")).add(ExitPolicy{.name = "streams"});
+  const RelayTable table = listing.table();
+  const Relay& full = *table.find(key_of(0));
+  ExitPicker picker{ExitChoice::parse("auto"), true};
+  ASSERT_EQ(picker.current(table, listing.random), &full);
+  EXPECT_FALSE(picker.move_by_choice(kStart, full, false, table, listing.random));
+  ASSERT_TRUE(picker.move_on(kStart, table, listing.random));
+  EXPECT_TRUE(picker.move_by_choice(kStart, *table.find(key_of(1)), true, table, listing.random));
+  EXPECT_EQ(picker.current(table, listing.random), &full);
+  EXPECT_FALSE(picker.move_by_choice(kStart, full, true, table, listing.random));
+  EXPECT_FALSE(picker.move_by_choice(kStart, full, false, Listing{}.table(), listing.random));
+}
+
 TEST(ExitPicker, ANameKeepsItsFirstKeyAndIsNeverGuessed) {
   Listing listing;
   listing.add(network_exit("home"));
@@ -136,6 +151,7 @@ TEST(Preferences, ReadAsPeopleTypeThem) {
   const std::vector<std::array<std::string, 3>> cases{
       {"exit", "AUTO", "auto"},
       {"exit", "no", "off"},
+      {"exit", "none", "off"},
       {"exit_for", "Proxy", "proxy"},
       {"lan", "Yes", "true"},
       {"bypass", "192.0.2.7, 2001:DB8::/32 10.0.0.0/8", "192.0.2.7/32,2001:db8::/32,10.0.0.0/8"},
