@@ -44,7 +44,9 @@ class HopSecrets {
 class HopKeys {
  public:
   // Covers the hidden part of a header and the slot of filler that is shifted in behind it.
-  using HeaderStream = ByteArray<kHiddenSize + kSlotSize>;
+  static constexpr std::size_t kHeaderStreamUsed = kHiddenSize + kSlotSize;
+  // In whole blocks, which are quicker.
+  using HeaderStream = ByteArray<(kHeaderStreamUsed + kBlockSize - 1) / kBlockSize * kBlockSize>;
 
   explicit HopKeys(const HopSecrets& secrets);
 

@@ -128,7 +128,7 @@ Peeler::Outcome Peeler::obey(CellView cell, const Slot& slot) {
   }
   SpanWriter{cell.header()}
       .bytes(keys.next_nonce(nonce))
-      .bytes(ByteView{slot.revealed}.subspan(kRoutingSize));
+      .bytes(ByteView{slot.revealed}.subspan(kRoutingSize, kSlots * kSlotSize));
   if (routing.command == Command::kHandOver) return ToClient{Handle{routing.target}};
   return ToRelay{RelayId{routing.target}, false};
 }

@@ -26,7 +26,10 @@ class Aes128 {
   // XORs a keystream into data of any length. Its block i is AES(nonce XOR (first_counter + i)), with the
   // counter little-endian. Nonces must be unpredictable: two that are close share keystream.
   void xctr(const Block& nonce, MutableBytes data, std::uint32_t first_counter = 1) const {
-    kernels_->xctr(keys_, nonce, first_counter, data);
+    const MutableBytes rest = data.last(data.size() % kBlockSize);
+    kernels_->xctr(keys_, nonce, first_counter, data.first(data.size() - rest.size()));
+    if (!rest.empty())
+      xctr_part(*kernels_, keys_, nonce, std::uint64_t{first_counter} + data.size() / kBlockSize, rest);
   }
 
  private:

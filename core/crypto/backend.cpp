@@ -19,11 +19,18 @@ const auto& backends() {
       Backend{CipherBackend::kPortable, "portable", portable_kernels()},
       Backend{CipherBackend::kAesNi, "aesni", aesni_kernels()},
       Backend{CipherBackend::kVaes, "vaes", vaes_kernels()},
+      Backend{CipherBackend::kVaes512, "vaes512", vaes512_kernels()},
+      Backend{CipherBackend::kArmv8, "armv8", armv8_kernels()},
   };
   return table;
 }
 
 const Backend& find(CipherBackend backend) { return backends()[static_cast<std::size_t>(backend)]; }
+
+CipherBackend& preferred() {
+  static CipherBackend backend = available_backends().back();
+  return backend;
+}
 
 }  // namespace
 
@@ -35,10 +42,9 @@ std::vector<CipherBackend> available_backends() {
   return available;
 }
 
-CipherBackend best_backend() {
-  static const CipherBackend best = available_backends().back();
-  return best;
-}
+CipherBackend best_backend() { return preferred(); }
+
+void prefer_backend(CipherBackend backend) { preferred() = backend; }
 
 std::string_view name_of(CipherBackend backend) { return find(backend).name; }
 

@@ -59,13 +59,12 @@ void xctr(const RoundKeys& keys, const Block& nonce, std::uint64_t counter, Muta
   const MutableBytes keystream = buffer.writable();
   while (!data.empty()) {
     const std::size_t size = std::min(data.size(), kBatchSize);
-    std::size_t filled = 0;
-    for (; filled < size; filled += kBlockSize) {
+    for (std::size_t filled = 0; filled < size; filled += kBlockSize) {
       Block input = little_endian_block(counter++);
       xor_into(input, nonce);
       copy_bytes(input, keystream.subspan(filled));
     }
-    ecb.apply(keystream.first(filled), keystream);
+    ecb.apply(keystream.first(size), keystream);
     for (std::size_t i = 0; i < size; ++i) data[i] ^= keystream[i];
     data = data.subspan(size);
   }
@@ -135,10 +134,17 @@ void polyval(const HashPowers& powers, Block& accumulator, ByteView whole_blocks
   accumulator = little_endian_block(sum.low, sum.high);
 }
 
+void xctr_polyval(const RoundKeys& keys, const Block& nonce, const HashPowers& powers, Block& accumulator,
+                  MutableBytes whole_blocks) {
+  xctr(keys, nonce, 0, whole_blocks);
+  polyval(powers, accumulator, Block{});
+  polyval(powers, accumulator, whole_blocks.subspan(kBlockSize));
+}
+
 }  // namespace
 
 const Kernels* portable_kernels() {
-  static constexpr Kernels kKernels{expand_key, encrypt, decrypt, xctr, expand_hash_key, polyval};
+  static constexpr Kernels kKernels{expand_key, encrypt, decrypt, xctr, expand_hash_key, polyval, xctr_polyval};
   return &kKernels;
 }
 

@@ -5,30 +5,36 @@
 #include <cpuid.h>
 
 #define SPINDRIFT_TARGET [[gnu::target("aes,pclmul,avx2,vaes,vpclmulqdq")]]
-#include "core/crypto/x86_kernels.hpp"
+#include "core/crypto/x86_lane.hpp"
 
 namespace spindrift {
 namespace {
 
 struct TwoLanes {
-  using Vector = Vector256;
+  using Vector [[gnu::vector_size(32)]] = long long;
+  using One = X86Lane<TwoLanes>;
   static constexpr std::size_t kCount = 2;
 
-  SPINDRIFT_TARGET static Vector broadcast(Vector128 block) { return _mm256_broadcastsi128_si256(block); }
-  SPINDRIFT_TARGET static Vector widen(Vector128 block) { return _mm256_zextsi128_si256(block); }
-  SPINDRIFT_TARGET static Vector128 first(Vector value) { return _mm256_castsi256_si128(value); }
-  SPINDRIFT_TARGET static Vector128 last(Vector value) { return _mm256_extracti128_si256(value, 1); }
-  SPINDRIFT_TARGET static Vector128 sum(Vector value) { return first(value) ^ last(value); }
-  SPINDRIFT_TARGET static Vector indices() { return Vector{0, 0, 1, 0}; }
-  SPINDRIFT_TARGET static Vector round(Vector state, Vector key) { return _mm256_aesenc_epi128(state, key); }
-  SPINDRIFT_TARGET static Vector last_round(Vector state, Vector key) {
-    return _mm256_aesenclast_epi128(state, key);
+  SPINDRIFT_INLINE static Vector load(const std::uint8_t* from, std::size_t blocks) {
+    if (blocks == 1) return widen(One::load(from));
+    return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
   }
-  SPINDRIFT_TARGET static Vector swap_halves(Vector value) { return _mm256_shuffle_epi32(value, 0x4e); }
-  template <int Halves>
-  SPINDRIFT_TARGET static Vector multiply(Vector a, Vector b) {
-    return _mm256_clmulepi64_epi128(a, b, Halves);
+  SPINDRIFT_INLINE static void store(std::uint8_t* to, Vector value, std::size_t blocks) {
+    if (blocks == 1) return One::store(to, first(value));
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), value);
   }
+  SPINDRIFT_INLINE static Vector broadcast(Vector128 block) { return _mm256_broadcastsi128_si256(block); }
+  SPINDRIFT_INLINE static Vector widen(Vector128 block) { return _mm256_zextsi128_si256(block); }
+  SPINDRIFT_INLINE static Vector128 first(Vector value) { return _mm256_castsi256_si128(value); }
+  SPINDRIFT_INLINE static Vector128 sum(Vector value) { return first(value) ^ _mm256_extracti128_si256(value, 1); }
+  SPINDRIFT_INLINE static Vector indices() { return Vector{0, 0, 1, 0}; }
+  SPINDRIFT_INLINE static Vector aes_step(std::size_t step, Vector state, Vector key) {
+    if (step == 0) return state ^ key;
+    return step < kAesRounds ? _mm256_aesenc_epi128(state, key) : _mm256_aesenclast_epi128(state, key);
+  }
+  SPINDRIFT_INLINE static Vector multiply_low(Vector a, Vector b) { return _mm256_clmulepi64_epi128(a, b, 0x00); }
+  SPINDRIFT_INLINE static Vector multiply_high(Vector a, Vector b) { return _mm256_clmulepi64_epi128(a, b, 0x11); }
+  SPINDRIFT_INLINE static Vector swap_halves(Vector value) { return _mm256_shuffle_epi32(value, 0x4e); }
 };
 
 bool supported() {
@@ -46,7 +52,7 @@ bool supported() {
 }  // namespace
 
 const Kernels* vaes_kernels() {
-  static constexpr Kernels kKernels = x86_kernels<TwoLanes>();
+  static constexpr Kernels kKernels = VectorKernels<TwoLanes>::table();
   return supported() ? &kKernels : nullptr;
 }
 

@@ -1,5 +1,6 @@
 #include "core/link/mask.hpp"
 
+#include "core/cell/pages.hpp"
 #include "core/crypto/hash.hpp"
 #include "core/crypto/secret.hpp"
 
@@ -34,6 +35,30 @@ std::optional<LinkType> LinkMask::remove(CellView cell) const {
   if (!equal_secret(prefix_of(type), ByteView{plain}.first(kPrefixSize))) return std::nullopt;
   copy_bytes(plain, cell.masked());
   return type;
+}
+
+void LinkMask::Batch::add(const LinkMask& mask, CellView cell) {
+  prefetch(mask.cipher_);
+  jobs_[count_++] = {&mask.cipher_, {}, cell.masked()};
+}
+
+void LinkMask::Batch::apply(LinkType type) {
+  const auto jobs = std::span{jobs_}.first(std::exchange(count_, 0));
+  const auto prefix = prefix_of(type);
+  for (const Hctr2::Job& job : jobs) copy_bytes(prefix, job.data);
+  Hctr2::transform(Hctr2::Direction::kEncrypt, jobs);
+}
+
+std::bitset<kBatchCells> LinkMask::Batch::remove(LinkType type) {
+  const auto jobs = std::span{jobs_}.first(std::exchange(count_, 0));
+  const auto prefix = prefix_of(type);
+  Hctr2::transform(Hctr2::Direction::kDecrypt, jobs);
+  std::bitset<kBatchCells> removed;
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    removed[i] = equal_secret(prefix, jobs[i].data.first(kPrefixSize));
+    if (!removed[i]) jobs[i].cipher->encrypt({}, jobs[i].data);
+  }
+  return removed;
 }
 
 }  // namespace spindrift

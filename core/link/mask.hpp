@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <optional>
 
 #include "core/cell/format.hpp"
@@ -24,6 +25,19 @@ class LinkMask {
   void apply(LinkType type, CellView cell) const;
   // Leaves the datagram as it was if it is not under this mask, so that another can be tried.
   [[nodiscard]] std::optional<LinkType> remove(CellView cell) const;
+
+  // Masks or unmasks up to kBatchCells datagrams together, each under its own mask. Either empties it.
+  class Batch {
+   public:
+    void add(const LinkMask& mask, CellView cell);
+    void apply(LinkType type);
+    // Returns a bit for each datagram, from the lowest, that was of this type. The others stay as they were.
+    std::bitset<kBatchCells> remove(LinkType type);
+
+   private:
+    std::array<Hctr2::Job, kBatchCells> jobs_;
+    std::size_t count_ = 0;
+  };
 
   // For a message whose body is not already ciphertext. Its unmasked header must be unique on this link.
   void encipher_body(CellView cell) const { cipher_.encrypt(cell.header(), cell.body()); }

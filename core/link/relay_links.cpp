@@ -2,7 +2,15 @@
 
 namespace spindrift {
 namespace {
+
 std::size_t index_of(bool own_bit, bool their_bit) { return (own_bit ? 2 : 0) + (their_bit ? 1 : 0); }
+
+void in_batches(std::span<RelayLinks::Crossing> crossings, const auto& work) {
+  for (std::size_t at = 0; at < crossings.size(); at += kBatchCells) {
+    work(crossings.subspan(at, std::min(kBatchCells, crossings.size() - at)));
+  }
+}
+
 }  // namespace
 
 void RelayLinks::retain(const RelayTable& relays) {
@@ -19,7 +27,7 @@ void RelayLinks::forget_own_key(bool bit) {
 }
 
 bool RelayLinks::apply(const Relay& to, WallTime now, CellView cell) {
-  const LinkMasks* link = masks(to, own_.schedule().current(now).bit, to.descriptor->onion.current(now).bit);
+  const LinkMasks* link = current_masks(to, now);
   if (link != nullptr) link->send.apply(LinkType::kCell, cell);
   return link != nullptr;
 }
@@ -38,11 +46,34 @@ bool RelayLinks::remove(const Relay& from, WallTime now, CellView cell) {
 }
 
 void RelayLinks::apply(WallTime now, std::span<Crossing> crossings) {
-  for (Crossing& crossing : crossings) crossing.ok = apply(*crossing.relay, now, crossing.cell);
+  in_batches(crossings, [&](std::span<Crossing> some) {
+    for (Crossing& crossing : some) {
+      const LinkMasks* link = current_masks(*crossing.relay, now);
+      crossing.ok = link != nullptr;
+      if (crossing.ok) batch_.add(link->send, crossing.cell);
+    }
+    batch_.apply(LinkType::kCell);
+  });
 }
 
+// Nearly every cell is under the current keys. The few that are not are tried again alone.
 void RelayLinks::remove(WallTime now, std::span<Crossing> crossings) {
-  for (Crossing& crossing : crossings) crossing.ok = remove(*crossing.relay, now, crossing.cell);
+  in_batches(crossings, [&](std::span<Crossing> some) {
+    for (Crossing& crossing : some) {
+      const LinkMasks* link = current_masks(*crossing.relay, now);
+      crossing.ok = link != nullptr;
+      if (crossing.ok) batch_.add(link->receive, crossing.cell);
+    }
+    const std::bitset<kBatchCells> removed = batch_.remove(LinkType::kCell);
+    std::size_t job = 0;
+    for (Crossing& crossing : some) {
+      crossing.ok = (crossing.ok && removed[job++]) || remove(*crossing.relay, now, crossing.cell);
+    }
+  });
+}
+
+const LinkMasks* RelayLinks::current_masks(const Relay& relay, WallTime now) {
+  return masks(relay, own_.schedule().current(now).bit, relay.descriptor->onion.current(now).bit);
 }
 
 const LinkMasks* RelayLinks::masks(const Relay& relay, bool own_bit, bool their_bit) {

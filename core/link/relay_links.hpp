@@ -43,10 +43,12 @@ class RelayLinks {
     std::array<Pairing, 4> pairings;  // Indexed by our bit, then theirs.
   };
 
+  const LinkMasks* current_masks(const Relay& relay, WallTime now);
   const LinkMasks* masks(const Relay& relay, bool own_bit, bool their_bit);
 
   const OnionKeys& own_;
   std::unordered_map<RelayId, Neighbour> neighbours_;
+  LinkMask::Batch batch_;
 };
 
 }  // namespace spindrift
