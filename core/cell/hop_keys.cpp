@@ -14,21 +14,30 @@ HopSecrets::HopSecrets(const SharedSecret& shared, const DhPublic& slot_key, con
 
 HopKeys::HopKeys(const HopSecrets& secrets)
     : stream_{secrets.stream()},
-      hash_{secrets.hash()},
       mac_{secrets.mac()},
       step_{secrets.step()},
+      hash_{secrets.hash()},
       wide_{secrets.wide()} {}
 
-Block HopKeys::mac(std::span<const std::uint8_t, kHeaderSize> header, Section section, Step expiry,
-                   ByteView body) const {
+void HopKeys::write_mac_input(std::span<const std::uint8_t, kHeaderSize> header, Section section, Step expiry,
+                              MacInput& input) {
   // The section byte is never zero, so a head's longer input cannot hash like a tail's.
-  ByteArray<kHeaderSize + sizeof(Block)> input;
   SpanWriter{input}.bytes(header).u64(static_cast<std::uint64_t>(section)).u64(expiry);
   std::fill_n(input.begin() + kMacOffset, kMacSize, 0);
+}
+
+Block HopKeys::mac(const MacInput& input, ByteView body) const {
   Block sum{};
   hash_.update(sum, input);
   if (!body.empty()) hash_.update(sum, body);
   return mac_.encrypt(sum);
+}
+
+Block HopKeys::mac(std::span<const std::uint8_t, kHeaderSize> header, Section section, Step expiry,
+                   ByteView body) const {
+  MacInput input;
+  write_mac_input(header, section, expiry, input);
+  return mac(input, body);
 }
 
 PayloadKey HopKeys::deliver_key(const Block& nonce) const {

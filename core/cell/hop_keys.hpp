@@ -4,6 +4,7 @@
 
 #include "core/cell/expiry.hpp"
 #include "core/cell/format.hpp"
+#include "core/cell/pages.hpp"
 #include "core/crypto/aes.hpp"
 #include "core/crypto/hctr2.hpp"
 #include "core/crypto/polyval.hpp"
@@ -48,6 +49,11 @@ class HopKeys {
   // In whole blocks, which are quicker.
   using HeaderStream = ByteArray<(kHeaderStreamUsed + kBlockSize - 1) / kBlockSize * kBlockSize>;
 
+  // What a MAC covers before any body: the header with its own MAC field as zeros, the section and the expiry.
+  using MacInput = ByteArray<kHeaderSize + kBlockSize>;
+
+  static void write_mac_input(std::span<const std::uint8_t, kHeaderSize> header, Section section, Step expiry, MacInput& input);
+
   explicit HopKeys(const HopSecrets& secrets);
 
   void xor_header_stream(const Block& nonce, HeaderStream& data) const { stream_.xctr(nonce, data); }
@@ -56,19 +62,30 @@ class HopKeys {
   }
   void encipher_body(const Block& nonce, BodyView body) const { wide_.encrypt(nonce, body); }
   [[nodiscard]] Block next_nonce(const Block& nonce) const { return step_.encrypt(nonce); }
-  // `body` is empty for a tail slot. The header's own MAC field counts as zeros.
+  // `body` is empty for a tail slot.
+  [[nodiscard]] Block mac(const MacInput& input, ByteView body) const;
   [[nodiscard]] Block mac(std::span<const std::uint8_t, kHeaderSize> header, Section section, Step expiry,
                           ByteView body) const;
   [[nodiscard]] PayloadKey deliver_key(const Block& nonce) const;
+
+  void prefetch_for_header() const { prefetch(stream_); }
+  void prefetch_for_mac() const {
+    prefetch(hash_);
+    prefetch(mac_);
+  }
+  void prefetch_for_body(Section section) const {
+    prefetch(step_);
+    if (section == Section::kTail) prefetch(wide_);
+  }
 
  private:
   static constexpr std::uint32_t kFirstBodyCounter = 16;
   static_assert(sizeof(HeaderStream) <= (kFirstBodyCounter - 1) * sizeof(Block));
 
   Aes128 stream_;
-  Polyval hash_;
   Aes128 mac_;
   Aes128 step_;
+  Polyval hash_;
   Hctr2 wide_;
 };
 

@@ -6,55 +6,60 @@
 namespace spindrift {
 namespace {
 constexpr std::uint8_t kWorthAfterHit = 255;
-}
+constexpr std::size_t kSetsAtFirst = 64;
+}  // namespace
 
 KeyCache::KeyCache(std::size_t capacity, Random& random)
     : hash_key_{Secret<KeyCache, 16>::generate(random).expose()},
-      sets_(std::max<std::size_t>(1, capacity / kWays)) {
-  entries_.reserve(sets_.size() * kWays);
+      most_sets_{std::bit_floor(std::max<std::size_t>(1, capacity / kWays))},
+      sets_(std::min(most_sets_, kSetsAtFirst)) {
+  entries_.reserve(most_sets_ * kWays);
+}
+
+const HopKeys* KeyCache::find(SlotKeyView slot_key) {
+  Search search = begin(slot_key);
+  match_tags(search);
+  return finish(search, slot_key);
 }
 
 KeyCache::Search KeyCache::begin(SlotKeyView slot_key) const {
-  // Half of the key will do. To be admitted one must know its secret, so nobody can make a setful agree
-  // there.
-  const auto hash =
+  // Half of the key will do. To be admitted one must know its secret, so nobody can make a setful agree there.
+  const auto words =
       std::bit_cast<std::array<std::uint32_t, 4>>(hash_key_.encrypt(to_array(slot_key.first<kBlockSize>())));
-  Search search{.tag = static_cast<std::uint16_t>(hash[2] | 1U)};
-  for (std::size_t i = 0; i < search.sets.size(); ++i) {
-    search.sets[i] = std::uint64_t{hash[i]} * sets_.size() >> 32U;
-    prefetch(sets_[search.sets[i]]);
-  }
+  const auto set_of = [&](std::uint64_t word) { return static_cast<std::uint32_t>(word * sets_.size() >> 32U); };
+  const Search search{{set_of(words[0]), set_of(words[1])}, static_cast<std::uint16_t>(words[2] | 1U), 0};
+  for (const std::uint32_t set : search.sets) prefetch(sets_[set]);
   return search;
 }
 
-// A bit for each way of the two sets that has the tag. A branch for each would be mispredicted.
-unsigned KeyCache::matches(const Search& search) const {
-  unsigned found = 0;
-  for (std::size_t i = 0; i < search.sets.size(); ++i) {
-    const Set& set = sets_[search.sets[i]];
-    for (std::size_t way = 0; way < kWays; ++way)
-      found |= (set.tags[way] == search.tag ? 1U : 0U) << (i * kWays + way);
+void KeyCache::match_tags(Search& search) const {
+  // A branch for each way would be mispredicted. As it stands, this compiles to vector code.
+  constexpr std::array<std::uint16_t, kWays> kBits{1, 2, 4, 8, 16, 32, 64, 128};
+  const Set& one = sets_[search.sets[0]];
+  const Set& other = sets_[search.sets[1]];
+  std::uint16_t matches = 0;
+#pragma GCC unroll 1
+  for (std::size_t way = 0; way < kWays; ++way) {
+    matches |= kBits[way] * ((one.tags[way] == search.tag ? 1 : 0) | (other.tags[way] == search.tag ? 1 << kWays : 0));
   }
-  return found;
+  search.matches = matches;
+  if (search.matches == 0) return;
+  const unsigned first = std::countr_zero(search.matches);
+  const Entry& likely = entries_[sets_[search.sets[first / kWays]].entries[first % kWays]];
+  prefetch(likely.label);
+  likely.keys.prefetch_for_header();
 }
 
-void KeyCache::fetch(const Search& search) const {
-  const unsigned found = matches(search);
-  if (found == 0) return;
-  const unsigned first = std::countr_zero(found);
-  prefetch(entries_[sets_[search.sets[first / kWays]].entries[first % kWays]]);
-}
-
-const HopKeys* KeyCache::find(const Search& search, SlotKeyView slot_key) {
-  for (unsigned found = matches(search); found != 0; found &= found - 1) {
-    const unsigned first = std::countr_zero(found);
+const HopKeys* KeyCache::finish(const Search& search, SlotKeyView slot_key) {
+  for (unsigned matches = search.matches; matches != 0; matches &= matches - 1) {
+    const unsigned first = std::countr_zero(matches);
     Set& set = sets_[search.sets[first / kWays]];
     const std::size_t way = first % kWays;
-    const Entry& entry = entries_[set.entries[way]];
-    if (std::memcmp(entry.slot_key.data(), slot_key.data(), kSlotKeySize) != 0 || !entry.keys) continue;
+    const auto& [label, keys] = entries_[set.entries[way]];
+    if (label.purged || std::memcmp(label.slot_key.data(), slot_key.data(), kSlotKeySize) != 0) continue;
     set.worth[way] = kWorthAfterHit;
     set.used_at[way] = now_;
-    return &*entry.keys;
+    return &keys;
   }
   return nullptr;
 }
@@ -82,6 +87,7 @@ void KeyCache::admit(SlotKeyView slot_key, const HopKeys& keys) {
     }
     return offer;
   };
+  if (2 * entries_.size() > sets_.size() * kWays && sets_.size() < most_sets_) double_sets();
   const Search search = begin(slot_key);
   const Offer best = std::min(offer_of(search.sets[0]), offer_of(search.sets[1]));
 
@@ -89,37 +95,57 @@ void KeyCache::admit(SlotKeyView slot_key, const HopKeys& keys) {
   for (std::uint8_t& worth : set.worth) {
     if (worth > 1) --worth;
   }
-  if (set.tags[best.way] == 0) set.entries[best.way] = spare_entry();
+  const Label label{to_array(slot_key), best.set, best.way, false};
+  // There is room for an entry to every way.
+  if (const auto reused = set.tags[best.way] != 0 ? set.entries[best.way] : take_idle_entry()) {
+    set.entries[best.way] = *reused;
+    entries_[*reused] = {label, keys};
+  } else {
+    set.entries[best.way] = static_cast<std::uint32_t>(entries_.size());
+    entries_.push_back({label, keys});
+  }
   set.tags[best.way] = search.tag;
   set.worth[best.way] = kWorthAfterHit / 2;
   set.used_at[best.way] = now_;
-  Entry& entry = entries_[set.entries[best.way]];
-  entry.slot_key = to_array(slot_key);
-  entry.set = best.set;
-  entry.way = best.way;
-  entry.keys = keys;
 }
 
-// Looks at the next few entries in turn for one that is not in use. There is room for one to every way.
-std::uint32_t KeyCache::spare_entry() {
+// Looks at the next few entries in turn.
+std::optional<std::uint32_t> KeyCache::take_idle_entry() {
   for (std::size_t tries = std::min<std::size_t>(12, entries_.size()); tries > 0; --tries) {
     next_examined_ = (next_examined_ + 1) % entries_.size();
-    const Entry& entry = entries_[next_examined_];
-    Set& set = sets_[entry.set];
-    if (worth_of(set, entry.way) > 0) continue;
-    set.tags[entry.way] = 0;
-    set.worth[entry.way] = 0;
+    const Label& label = entries_[next_examined_].label;
+    Set& set = sets_[label.set];
+    if (worth_of(set, label.way) > 0) continue;
+    set.tags[label.way] = 0;
+    set.worth[label.way] = 0;
     return next_examined_;
   }
-  entries_.emplace_back();
-  return static_cast<std::uint32_t>(entries_.size() - 1);
+  return std::nullopt;
+}
+
+// A set's keys divide between two new sets, where each keeps its way.
+void KeyCache::double_sets() {
+  const PagedTable<Set> halved = std::exchange(sets_, PagedTable<Set>(2 * sets_.size()));
+  for (Entry& entry : entries_) {
+    auto& [slot_key, number, way, purged] = entry.label;
+    const Set& from = halved[number];
+    const Search search = begin(slot_key);
+    number = search.sets[search.sets[0] / 2 == number ? 0 : 1];
+    Set& to = sets_[number];
+    to.tags[way] = from.tags[way];
+    to.worth[way] = from.worth[way];
+    to.used_at[way] = from.used_at[way];
+    to.entries[way] = from.entries[way];
+  }
 }
 
 void KeyCache::purge(bool onion_bit) {
-  for (Entry& entry : entries_) {
-    if (onion_bit_of(entry.slot_key) != onion_bit) continue;
-    entry.keys.reset();
-    sets_[entry.set].worth[entry.way] = 0;
+  const HopKeys blank{HopSecrets{{}, {}, {}}};
+  for (auto& [label, keys] : entries_) {
+    if (onion_bit_of(label.slot_key) != onion_bit) continue;
+    label.purged = true;
+    keys = blank;
+    sets_[label.set].worth[label.way] = 0;
   }
 }
 

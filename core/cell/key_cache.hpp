@@ -13,19 +13,21 @@ using SlotKeyView = std::span<const std::uint8_t, kSlotKeySize>;
 // sets. Idle keys make way before more memory is touched, so the memory follows the keys in use.
 class KeyCache {
  public:
-  // A look-up in progress. Its three steps each fetch what the next reads, so take a batch through together.
+  // A look-up in progress. Each of its three steps starts fetching what the next reads.
   struct Search {
     std::array<std::uint32_t, 2> sets;
     std::uint16_t tag;
+    std::uint16_t matches;  // A bit for each way of the two sets that has the tag.
   };
 
+  // The capacity is rounded down to a power of two.
   KeyCache(std::size_t capacity, Random& random);
 
   [[nodiscard]] Search begin(SlotKeyView slot_key) const;
-  void fetch(const Search& search) const;
-  // The keys stay valid until the next admit() or purge().
-  [[nodiscard]] const HopKeys* find(const Search& search, SlotKeyView slot_key);
-  [[nodiscard]] const HopKeys* find(SlotKeyView slot_key) { return find(begin(slot_key), slot_key); }
+  void match_tags(Search& search) const;
+  // Null for a miss. The keys stay valid until the next admit() or purge().
+  [[nodiscard]] const HopKeys* finish(const Search& search, SlotKeyView slot_key);
+  [[nodiscard]] const HopKeys* find(SlotKeyView slot_key);
 
   void admit(SlotKeyView slot_key, const HopKeys& keys);
   // Wipes every entry that was derived from the onion key with this bit.
@@ -36,11 +38,15 @@ class KeyCache {
  private:
   static constexpr std::size_t kWays = 8;
 
-  struct alignas(kCacheLineSize) Entry {
-    DhPublic slot_key{};
-    std::uint32_t set = 0;  // Where its way is.
-    std::uint32_t way = 0;
-    std::optional<HopKeys> keys;
+  struct Label {
+    DhPublic slot_key;
+    std::uint32_t set;  // Where the entry's way is.
+    std::uint32_t way;
+    bool purged;
+  };
+  struct Entry {
+    Label label;
+    alignas(kCacheLineSize) HopKeys keys;
   };
   struct alignas(kCacheLineSize) Set {
     std::array<std::uint16_t, kWays> tags;  // Zero where a way has no entry.
@@ -50,12 +56,13 @@ class KeyCache {
     std::array<std::uint32_t, kWays> entries;
   };
 
-  [[nodiscard]] unsigned matches(const Search& search) const;
   // Zero for a way that is empty, purged or idle.
   [[nodiscard]] std::uint8_t worth_of(const Set& set, std::size_t way) const;
-  std::uint32_t spare_entry();
+  [[nodiscard]] std::optional<std::uint32_t> take_idle_entry();
+  void double_sets();
 
   Aes128 hash_key_;
+  std::size_t most_sets_;
   PagedTable<Set> sets_;
   PagedTable<Entry> entries_;
   std::uint32_t next_examined_ = 0;

@@ -8,8 +8,8 @@ namespace spindrift {
 
 inline constexpr std::size_t kCacheLineSize = 64;
 
-// Zeros that take up memory only once they are touched. All but the first 2 MiB come as huge pages where
-// the system has them: a large table is read at random, and would otherwise miss the TLB every time.
+// Zeros that take up memory only once they are touched. A large table is read at random and would miss the TLB
+// every time, so it gets huge pages where the system has them, except for its first 256 KiB.
 void* map_pages(std::size_t bytes);
 void unmap_pages(void* pages, std::size_t bytes);
 
@@ -28,12 +28,14 @@ struct PageAllocator {
 template <class T>
 using PagedTable = std::vector<T, PageAllocator<T>>;
 
-// Starts fetching an object that will be read soon.
+// Starts fetching an object into the second-level cache, which can have more fetches under way than the first.
 template <class T>
-[[gnu::always_inline]] inline void prefetch(const T& object) {
+void prefetch(const T& object) {
   const auto* bytes = reinterpret_cast<const char*>(&object);
 #pragma GCC unroll 32
-  for (std::size_t at = 0; at < sizeof(T); at += kCacheLineSize) __builtin_prefetch(bytes + at);
+  for (std::size_t at = 0; at < sizeof(T); at += kCacheLineSize) __builtin_prefetch(bytes + at, 0, 2);
+  // GCC removes calls to a function that does nothing but prefetch.
+  asm volatile("");
 }
 
 }  // namespace spindrift

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "/tmp/hop-mini/lap.hpp"  // LAP
+
 namespace spindrift {
 namespace {
 
@@ -16,8 +18,7 @@ void join(CellView cell, Random& random) {
 
 Peeler::Peeler(PeelerCommons& commons, Random& random)
     : commons_{commons}, random_{random}, cache_{commons.cached_keys_, random} {
-  cache_.set_step(commons_.now());
-  commons_.caches_.push_back(&cache_);
+  commons_.enrol(cache_);
 }
 
 Peeler::Peeler(WallTime now, const Limits& limits, Random& random)
@@ -27,7 +28,7 @@ Peeler::Peeler(std::unique_ptr<PeelerCommons> commons, Random& random) : Peeler{
   own_commons_ = std::move(commons);
 }
 
-Peeler::~Peeler() { std::erase(commons_.caches_, &cache_); }
+Peeler::~Peeler() { commons_.dismiss(cache_); }
 
 void Peeler::peel_cached(std::span<const CellView> cells, std::span<Outcome> outcomes) {
   for (std::size_t at = 0; at < cells.size(); at += kBatchCells) {
@@ -42,33 +43,37 @@ Peeler::Outcome Peeler::peel_cached(CellView cell) {
   return outcome;
 }
 
+// The cells follow one another through the stages. Each stage starts fetching what a later one reads, so the
+// memory for one cell arrives during the cipher work for those ahead of it.
 void Peeler::peel_batch(std::span<const CellView> cells, std::span<Outcome> outcomes) {
+  constexpr std::size_t kTurnsInPipeline = 7;
+  const std::size_t count = cells.size();
   std::array<KeyCache::Search, kBatchCells> searches;
-  for (std::size_t i = 0; i < cells.size(); ++i) searches[i] = cache_.begin(cells[i].slot_key());
-  for (std::size_t i = 0; i < cells.size(); ++i) cache_.fetch(searches[i]);
+  for (std::size_t i = 0; i < count; ++i) searches[i] = cache_.begin(cells[i].slot_key());
+LAP(3,"begin");
 
-  const auto settle = [&](std::size_t i, const auto& outcome) {
-    outcomes[i] = outcome;
-    slots_[i].keys = nullptr;
-  };
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    slots_[i].keys = cache_.find(searches[i], cells[i].slot_key());
-    if (slots_[i].keys == nullptr) {
-      settle(i, Miss{});
-    } else {
-      reveal(cells[i], slots_[i]);
+  // Before the first cell reaches a stage, the stage's `i` wraps round to a great number.
+  const auto under_way = [&](std::size_t i) { return i < count && slots_[i].keys != nullptr; };
+  for (std::size_t turn = 0; turn < count + kTurnsInPipeline; ++turn) {
+    if (const std::size_t i = turn; i < count) cache_.match_tags(searches[i]);
+    // Straight after the cache's fetch, so that the two wait for the TLB together.
+    if (const std::size_t i = turn - 7; under_way(i)) commons_.filter().prefetch(slots_[i].place);
+    if (const std::size_t i = turn - 4; under_way(i)) reveal(cells[i], slots_[i]);
+    if (const std::size_t i = turn - 6; under_way(i)) judge(cells[i], slots_[i], outcomes[i]);
+    if (const std::size_t i = turn - 3; i < count) {
+      slots_[i].keys = cache_.finish(searches[i], cells[i].slot_key());
+      if (slots_[i].keys == nullptr) outcomes[i] = Miss{};
+      if (under_way(i)) take_header(cells[i], slots_[i]);
     }
+    if (const std::size_t i = turn - 5; under_way(i)) read_routing(cells[i], slots_[i]);
+    if (const std::size_t i = turn - 7; under_way(i)) transform(cells[i], slots_[i], outcomes[i]);
   }
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    if (slots_[i].keys != nullptr && !authentic(cells[i], slots_[i])) settle(i, Drop::kBadMac);
+LAP(4,"pipe");
+  // Apart from the rest, because taking a lock waits for all the work that is in flight.
+  for (std::size_t i = 0; i < count; ++i) {
+    if (under_way(i)) refuse_replay(slots_[i], outcomes[i]);
   }
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    if (slots_[i].keys == nullptr) continue;
-    if (const std::optional<Drop> drop = objection(slots_[i])) settle(i, *drop);
-  }
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    if (slots_[i].keys != nullptr) outcomes[i] = obey(cells[i], slots_[i]);
-  }
+LAP(8,"filter");
 }
 
 Peeler::Outcome Peeler::peel_uncached(CellView cell) {
@@ -79,44 +84,60 @@ Peeler::Outcome Peeler::peel_uncached(CellView cell) {
   if (!shared) return Drop::kBadKey;
   const HopKeys keys{HopSecrets{*shared, slot_key, onion_keys().schedule().key(bit).public_key}};
   Slot slot{.keys = &keys};
+  Outcome outcome;
+  take_header(cell, slot);
   reveal(cell, slot);
-  if (!authentic(cell, slot)) return Drop::kBadMac;
+  read_routing(cell, slot);
+  judge(cell, slot, outcome);
+  if (slot.keys == nullptr && std::get<Drop>(outcome) == Drop::kBadMac) return outcome;
   cache_.admit(slot_key, keys);
-  if (const std::optional<Drop> drop = objection(slot)) return *drop;
-  return obey(cell, slot);
+  if (slot.keys == nullptr) return outcome;
+  transform(cell, slot, outcome);
+  refuse_replay(slot, outcome);
+  return outcome;
 }
 
-// What this finds is not to be believed until the MAC holds. Until then it only chooses what to fetch.
-void Peeler::reveal(CellView cell, Slot& slot) const {
+inline void Peeler::take_header(CellView cell, Slot& slot) {
+  slot.keys->prefetch_for_mac();
   copy_bytes(cell.header().subspan<kHiddenOffset>(), slot.revealed);
   std::fill(slot.revealed.begin() + kHiddenSize, slot.revealed.end(), 0);
+}
+
+inline void Peeler::reveal(CellView cell, Slot& slot) {
   slot.keys->xor_header_stream(to_array(cell.nonce()), slot.revealed);
+}
+
+// The routing is not to be believed until the MAC holds. Until then it only says what to hash and to fetch.
+inline void Peeler::read_routing(CellView cell, Slot& slot) const {
   Reader in{slot.revealed};
   slot.routing = Routing::read(in, commons_.now());
+  slot.keys->prefetch_for_body(slot.routing.section);
   slot.place = commons_.filter().locate(to_array(cell.mac()), slot.routing.expiry);
+  HopKeys::write_mac_input(cell.header(), slot.routing.section, slot.routing.expiry, slot.mac_input);
 }
 
-bool Peeler::authentic(CellView cell, const Slot& slot) {
+inline void Peeler::judge(CellView cell, Slot& slot, Outcome& outcome) const {
   const Routing& routing = slot.routing;
+  const auto turn_away = [&](Drop reason) {
+    outcome = reason;
+    slot.keys = nullptr;
+  };
   const ByteView covered = routing.section == Section::kHead ? ByteView{cell.body()} : ByteView{};
-  return equal_secret(slot.keys->mac(cell.header(), routing.section, routing.expiry, covered), cell.mac());
+  if (!equal_mac(slot.keys->mac(slot.mac_input, covered), cell.mac())) return turn_away(Drop::kBadMac);
+  const Step ahead = routing.expiry - commons_.now();
+  if (ahead < 1 || ahead > kMostStepsAhead) return turn_away(Drop::kExpired);
+  if (!routing.valid()) turn_away(Drop::kBadCommand);
 }
 
-// If there is none, the cell has been entered in the filter.
-std::optional<Drop> Peeler::objection(const Slot& slot) {
-  const Step ahead = slot.routing.expiry - commons_.now();
-  if (ahead < 1 || ahead > kMostStepsAhead) return Drop::kExpired;
-  if (!slot.routing.valid()) return Drop::kBadCommand;
-  const ReplayFilter::Verdict verdict = commons_.filter().check_and_add(slot.place);
-  if (verdict == ReplayFilter::Verdict::kNew) return std::nullopt;
-  return verdict == ReplayFilter::Verdict::kSeen ? Drop::kReplayed : Drop::kFilterFull;
-}
-
-Peeler::Outcome Peeler::obey(CellView cell, const Slot& slot) {
+// The cipher runs while the filter's memory is on its way. A replay's result is thrown away.
+inline void Peeler::transform(CellView cell, const Slot& slot, Outcome& outcome) {
   const HopKeys& keys = *slot.keys;
   const Routing& routing = slot.routing;
   const Block nonce = to_array(cell.nonce());
-  if (routing.command == Command::kDeliver) return ToRole{routing.target, keys.deliver_key(nonce)};
+  if (routing.command == Command::kDeliver) {
+    outcome = ToRole{routing.target, keys.deliver_key(nonce)};
+    return;
+  }
   if (routing.section == Section::kHead) {
     keys.xor_body_stream(nonce, cell.body());
   } else {
@@ -124,13 +145,22 @@ Peeler::Outcome Peeler::obey(CellView cell, const Slot& slot) {
   }
   if (routing.command == Command::kJoin) {
     join(cell, random_);
-    return ToRelay{RelayId{routing.target}, true};
+  } else {
+    SpanWriter{cell.header()}
+        .bytes(keys.next_nonce(nonce))
+        .bytes(ByteView{slot.revealed}.subspan(kRoutingSize, kSlots * kSlotSize));
   }
-  SpanWriter{cell.header()}
-      .bytes(keys.next_nonce(nonce))
-      .bytes(ByteView{slot.revealed}.subspan(kRoutingSize, kSlots * kSlotSize));
-  if (routing.command == Command::kHandOver) return ToClient{Handle{routing.target}};
-  return ToRelay{RelayId{routing.target}, false};
+  if (routing.command == Command::kHandOver) {
+    outcome = ToClient{Handle{routing.target}};
+  } else {
+    outcome = ToRelay{RelayId{routing.target}, routing.command == Command::kJoin};
+  }
+}
+
+inline void Peeler::refuse_replay(const Slot& slot, Outcome& outcome) {
+  const ReplayFilter::Verdict verdict = commons_.filter().check_and_add(slot.place);
+  if (verdict == ReplayFilter::Verdict::kSeen) outcome = Drop::kReplayed;
+  if (verdict == ReplayFilter::Verdict::kFull) outcome = Drop::kFilterFull;
 }
 
 }  // namespace spindrift

@@ -50,20 +50,25 @@ class Peeler {
   [[nodiscard]] std::size_t filter_bytes() const { return commons_.filter_bytes(); }
 
  private:
+  // What is known so far about a cell's first slot.
   struct Slot {
-    const HopKeys* keys;  // Null once the cell has its outcome.
+    alignas(kCacheLineSize) HopKeys::MacInput mac_input;
+    HopKeys::HeaderStream revealed;
+    const HopKeys* keys;  // Null once the cell has been turned away.
     Routing routing;
     ReplayFilter::Place place;
-    HopKeys::HeaderStream revealed;
   };
 
   Peeler(std::unique_ptr<PeelerCommons> commons, Random& random);
 
   void peel_batch(std::span<const CellView> cells, std::span<Outcome> outcomes);
-  void reveal(CellView cell, Slot& slot) const;
-  [[nodiscard]] static bool authentic(CellView cell, const Slot& slot);
-  [[nodiscard]] std::optional<Drop> objection(const Slot& slot);
-  Outcome obey(CellView cell, const Slot& slot);
+  // The stages, in order.
+  static void take_header(CellView cell, Slot& slot);
+  static void reveal(CellView cell, Slot& slot);
+  void read_routing(CellView cell, Slot& slot) const;
+  void judge(CellView cell, Slot& slot, Outcome& outcome) const;
+  void transform(CellView cell, const Slot& slot, Outcome& outcome);
+  void refuse_replay(const Slot& slot, Outcome& outcome);
 
   std::unique_ptr<PeelerCommons> own_commons_;
   PeelerCommons& commons_;

@@ -1,6 +1,7 @@
 #include "core/cell/peeler_commons.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace spindrift {
 
@@ -12,7 +13,7 @@ PeelerLimits PeelerLimits::for_rate(double bits_per_second) {
   const PeelerLimits least;
   const double cells = (bits_per_second > 0 ? bits_per_second : kUncappedRate) / (8 * kDatagramSize);
   const double keys = std::clamp<double>(cells / kCellsPerSecondOfAKey, least.cached_keys, kMostCachedKeys);
-  return {.cached_keys = static_cast<std::size_t>(keys),
+  return {.cached_keys = std::bit_ceil(static_cast<std::size_t>(keys)),
           .filter_bytes = std::max(least.filter_bytes, FilterPlan::bytes_needed(cells)),
           .cells_per_second = cells};
 }
@@ -39,6 +40,17 @@ bool PeelerCommons::advance(WallTime now) {
 void PeelerCommons::set_limits(const PeelerLimits& limits) {
   cached_keys_ = limits.cached_keys;
   filter_.replan(limits.filter_plan());
+}
+
+void PeelerCommons::enrol(KeyCache& cache) {
+  cache.set_step(now_);
+  caches_.push_back(&cache);
+  filter_.set_one_thread(caches_.size() == 1);
+}
+
+void PeelerCommons::dismiss(KeyCache& cache) {
+  std::erase(caches_, &cache);
+  filter_.set_one_thread(caches_.size() == 1);
 }
 
 }  // namespace spindrift

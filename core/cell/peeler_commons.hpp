@@ -43,6 +43,9 @@ class PeelerCommons {
  private:
   friend class Peeler;
 
+  void enrol(KeyCache& cache);
+  void dismiss(KeyCache& cache);
+
   Random& random_;
   Step now_;
   std::size_t cached_keys_;

@@ -1,6 +1,7 @@
 #include "core/cell/replay_filter.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <thread>
 
 #include "core/crypto/secret.hpp"
@@ -29,11 +30,10 @@ ReplayFilter::ReplayFilter(const FilterPlan& plan, Random& random)
 
 ReplayFilter::Place ReplayFilter::locate(const Block& mac, Step expiry) const {
   // Under a secret key, so that nobody can choose MACs that crowd one line.
-  const Place place{std::bit_cast<decltype(Place::index)>(index_key_.encrypt(mac)), expiry};
-  const Generation& generation = generations_[expiry & 15];
-  for (const Filter& filter : std::span{generation.filters}.first(generation.count)) {
-    __builtin_prefetch(&filter.lines[filter.line_of(place)], 1);
-  }
+  const auto index = std::bit_cast<std::array<std::uint32_t, 4>>(index_key_.encrypt(mac));
+  Place place{.position = index[3], .expiry = expiry};
+#pragma GCC unroll 16
+  for (std::size_t i = 0; i < place.bits.size(); ++i) place.bits[i] = 1U << (index[i / 5] >> (5 * (i % 5)) & 31U);
   return place;
 }
 
@@ -42,29 +42,28 @@ ReplayFilter::Place ReplayFilter::locate(const Block& mac, Step expiry) const {
 ReplayFilter::Verdict ReplayFilter::check_and_add(const Place& place) {
   Generation& generation = generations_[place.expiry & 15];
   for (std::size_t i = 0; i < generation.count || grow(place.expiry, i); ++i) {
-    const Verdict verdict = generation.filters[i].check_and_add(place);
+    Filter& filter = generation.filters[i];
+    const std::size_t line = filter.line_of(place);
+    std::optional<LineLock> lock;
+    if (!one_thread_) lock.emplace(filter.lines[line].lock);
+    const Verdict verdict = filter.check_and_add(place, line);
     if (verdict != Verdict::kFull) return verdict;
   }
   return Verdict::kFull;
 }
 
-ReplayFilter::Verdict ReplayFilter::Filter::check_and_add(const Place& place) {
-  const std::size_t number = line_of(place);
-  Line& line = lines[number];
-  const LineLock lock{line.lock};
-  const std::uint32_t has_room = sample < sample_when_full ? ~0U : 0;
+inline ReplayFilter::Verdict ReplayFilter::Filter::check_and_add(const Place& place, std::size_t line_number) {
+  Line& line = lines[line_number];
+  Words bits;
+  for (std::size_t i = 0; i < bits.size(); ++i) bits[i] = place.bits[i] & in_use[i];
   std::uint32_t missing = 0;
-#pragma GCC unroll 16
-  for (std::size_t i = 0; i < line.words.size(); ++i) {
-    if (i == hashes) break;
-    // Twelve words take five bits each from the first half of the index, and the rest from the second.
-    const std::uint32_t bit = 1U << (place.index[i / 12] >> (5 * (i % 12)) & 31U);
-    missing |= bit & ~line.words[i];
-    line.words[i] |= bit & has_room;
-  }
+  // Left as a loop, it compiles to vector code.
+#pragma GCC unroll 1
+  for (std::size_t i = 0; i < bits.size(); ++i) missing |= bits[i] & ~line.words[i];
   if (missing == 0) return Verdict::kSeen;
-  if (has_room == 0) return Verdict::kFull;
-  if (number < FilterPlan::kLeastLines) ++sample;
+  if (sample >= sample_when_full) return Verdict::kFull;
+  for (std::size_t i = 0; i < bits.size(); ++i) line.words[i] |= bits[i];
+  if (line_number < FilterPlan::kLeastLines) ++sample;
   return Verdict::kNew;
 }
 
@@ -99,7 +98,7 @@ bool ReplayFilter::grow(Step expiry, std::size_t known_filters) {
 
   Filter& filter = generation.filters[known_filters];
   filter.lines = PagedTable<Line>(lines);
-  filter.hashes = plan_.hashes;
+  for (std::size_t i = 0; i < filter.in_use.size(); ++i) filter.in_use[i] = i < plan_.hashes ? ~0U : 0;
   filter.sample_when_full = FilterPlan::kLeastLines * plan_.entries_per_line;
   filter.sample = 0;
   lines_ += lines;

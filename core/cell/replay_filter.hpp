@@ -15,22 +15,30 @@ namespace spindrift {
 // A MAC covers its absolute expiry, so a replay can only fall in the same expiry step as the original. Each
 // step therefore has filters of its own: a look-up reads no others, and they go when the step has passed.
 //
-// Any number of threads may call locate() and check_and_add() at once. Of several copies of a MAC, on
-// whichever threads, at most one is new. forget_expired() and replan() need the filter to themselves.
+// Any number of threads may locate, prefetch and check at once. Of several copies of a MAC, on
+// whichever threads, at most one is new. The methods that follow those need the filter to themselves.
 class ReplayFilter {
  public:
   enum class Verdict : std::uint8_t { kNew, kSeen, kFull };
 
+  using Words = std::array<std::uint32_t, FilterPlan::kWordsPerLine>;
   // Where a MAC stands in the filters.
   struct Place {
-    std::array<std::uint64_t, 2> index;
+    Words bits;              // One in each word.
+    std::uint32_t position;  // Of its line, as a fraction of a filter's length.
     Step expiry;
   };
 
   ReplayFilter(const FilterPlan& plan, Random& random);
 
-  // Also starts fetching the place's memory, which is never in the cache, so call it well ahead.
   [[nodiscard]] Place locate(const Block& mac, Step expiry) const;
+  // A place's memory is never in the cache, so call this well ahead. Any expiry is safe here.
+  void prefetch(const Place& place) const {
+    const Generation& generation = generations_[place.expiry & 15];
+    for (const Filter& filter : std::span{generation.filters}.first(generation.count)) {
+      spindrift::prefetch(filter.lines[filter.line_of(place)]);
+    }
+  }
   // `expiry` must lie after the last step given to forget_expired(), and at most kMostStepsAhead after.
   Verdict check_and_add(const Place& place);
   Verdict check_and_add(const Block& mac, Step expiry) { return check_and_add(locate(mac, expiry)); }
@@ -38,10 +46,11 @@ class ReplayFilter {
   void forget_expired(Step now);
   // For the filters that are made from now on.
   void replan(const FilterPlan& plan) { plan_ = plan; }
+  // A promise that no two threads check at once, which saves the locks.
+  void set_one_thread(bool promised) { one_thread_ = promised; }
   [[nodiscard]] std::size_t bytes() const { return lines_ * sizeof(Line); }
 
  private:
-  using Words = std::array<std::uint32_t, FilterPlan::kWordsPerLine>;
   // The lock comes with the memory that it guards, so taking it costs no further fetch.
   struct alignas(FilterPlan::kLineSize) Line {
     Words words;
@@ -51,13 +60,13 @@ class ReplayFilter {
 
   struct Filter {
     [[nodiscard]] std::size_t line_of(const Place& place) const {
-      return (place.index[1] >> 32U) * lines.size() >> 32U;
+      return std::uint64_t{place.position} * lines.size() >> 32U;
     }
-    // kFull if the place is not here, and there is no room for it.
-    Verdict check_and_add(const Place& place);
+    // kFull if the place is not here, and there is no room for it. The caller locks the line.
+    Verdict check_and_add(const Place& place, std::size_t line_number);
 
     PagedTable<Line> lines;
-    std::size_t hashes = 0;
+    Words in_use{};  // All ones for as many words as it has hashes.
     // Only the entries of the first kLeastLines lines are counted, so threads seldom write here.
     std::size_t sample_when_full = 0;
     std::atomic<std::size_t> sample = 0;
@@ -75,6 +84,7 @@ class ReplayFilter {
 
   Aes128 index_key_;
   FilterPlan plan_;
+  bool one_thread_ = false;
   std::array<Generation, 16> generations_;
   static_assert(kMostStepsAhead < 16);
   std::mutex growing_;

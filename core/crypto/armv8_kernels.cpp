@@ -28,7 +28,6 @@ struct ArmLane {
   }
   SPINDRIFT_INLINE static Vector broadcast(Vector128 block) { return block; }
   SPINDRIFT_INLINE static Vector widen(Vector128 block) { return block; }
-  SPINDRIFT_INLINE static Vector128 first(Vector value) { return value; }
   SPINDRIFT_INLINE static Vector128 sum(Vector value) { return value; }
   SPINDRIFT_INLINE static Vector indices() { return Vector{0, 0}; }
   // AESE adds the key before it substitutes, where x86 adds it after.

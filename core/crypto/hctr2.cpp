@@ -6,8 +6,10 @@
 namespace spindrift {
 namespace {
 
+constexpr Block kZeros{};
+
 // Less than a block, followed by the byte `marker` and zeros.
-Block padded(ByteView rest, std::uint8_t marker) {
+[[gnu::noinline]] Block padded(ByteView rest, std::uint8_t marker) {
   Block block{};
   copy_bytes(rest, block);
   block[rest.size()] = marker;
@@ -50,7 +52,7 @@ inline Block Hctr2::lead_of(ByteView tweak, std::size_t data_size) const {
   Block lead = little_endian_block(2 * tweak_bits + (data_size % kBlockSize == 0 ? 2 : 3));
   while (!tweak.empty()) {
     const ByteView next = tweak.first(std::min(tweak.size(), kBlockSize));
-    kernels_->polyval(powers_, lead, Block{});
+    kernels_->polyval(powers_, lead, kZeros);
     xor_into(lead, next.size() == kBlockSize ? to_array(next.first<kBlockSize>()) : padded(next, 0));
     tweak = tweak.subspan(next.size());
   }
@@ -66,7 +68,7 @@ inline void Hctr2::hash_input(ByteView tweak, ByteView data, Progress& progress)
   progress.hash = progress.lead;
   xor_into(progress.hash, progress.first);
   kernels_->polyval(powers_, progress.hash, data.first(data.size() - rest.size()));
-  if (!rest.empty()) kernels_->polyval(powers_, progress.hash, padded(rest, 1));
+  if (!rest.empty()) [[unlikely]] kernels_->polyval(powers_, progress.hash, padded(rest, 1));
 }
 
 // The two directions differ only in which way AES runs here.
@@ -82,7 +84,7 @@ inline void Hctr2::write_output(MutableBytes data, const Progress& progress) con
   xor_into(nonce, progress.crossed);
   Block result = progress.lead;
   kernels_->xctr_polyval(keys_, nonce, powers_, result, data.first(data.size() - rest.size()));
-  if (!rest.empty()) {
+  if (!rest.empty()) [[unlikely]] {
     xctr_part(*kernels_, keys_, nonce, data.size() / kBlockSize, rest);
     kernels_->polyval(powers_, result, padded(rest, 1));
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+
 #include "core/base/bytes.hpp"
 #include "core/base/random.hpp"
 
@@ -15,6 +17,17 @@ inline void wipe(MutableBytes bytes) {
 
 // Takes a time that depends only on the lengths.
 [[nodiscard]] bool equal_secret(ByteView a, ByteView b);
+
+// The same for a MAC, inline since each cell has two.
+[[nodiscard]] inline bool equal_mac(std::span<const std::uint8_t, 16> a, std::span<const std::uint8_t, 16> b) {
+  using Halves = std::array<std::uint64_t, 2>;
+  const auto ours = std::bit_cast<Halves>(to_array(a));
+  const auto theirs = std::bit_cast<Halves>(to_array(b));
+  std::uint64_t difference = (ours[0] ^ theirs[0]) | (ours[1] ^ theirs[1]);
+  // Keeps the optimiser from testing the halves one after the other.
+  asm("" : "+r"(difference));
+  return difference == 0;
+}
 
 // Key material. `Purpose` is a tag that keeps keys for different jobs from being mixed up.
 template <class Purpose, std::size_t N>

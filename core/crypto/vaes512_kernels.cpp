@@ -16,14 +16,16 @@ struct FourLanes {
 
   SPINDRIFT_INLINE static __mmask8 halves_of(std::size_t blocks) { return (1U << 2 * blocks) - 1; }
   SPINDRIFT_INLINE static Vector load(const std::uint8_t* from, std::size_t blocks) {
+    if (blocks == 1) return widen(One::load(from));
     return _mm512_maskz_loadu_epi64(halves_of(blocks), from);
   }
   SPINDRIFT_INLINE static void store(std::uint8_t* to, Vector value, std::size_t blocks) {
+    // A cell's body ends in a lone block, and whatever reads a masked store must wait for it to retire.
+    if (blocks == 1) return One::store(to, __builtin_shufflevector(value, value, 0, 1));
     _mm512_mask_storeu_epi64(to, halves_of(blocks), value);
   }
   SPINDRIFT_INLINE static Vector broadcast(Vector128 block) { return _mm512_maskz_broadcast_i32x4(0xffff, block); }
   SPINDRIFT_INLINE static Vector widen(Vector128 block) { return _mm512_zextsi128_si512(block); }
-  SPINDRIFT_INLINE static Vector128 first(Vector value) { return __builtin_shufflevector(value, value, 0, 1); }
   SPINDRIFT_INLINE static Vector128 sum(Vector value) {
     const auto two = __builtin_shufflevector(value, value, 0, 1, 2, 3) ^ __builtin_shufflevector(value, value, 4, 5, 6, 7);
     return __builtin_shufflevector(two, two, 0, 1) ^ __builtin_shufflevector(two, two, 2, 3);

@@ -12,7 +12,7 @@
 //   One                      the same for a single lane, which also has expand_key() and decrypt()
 //   load, store              the first `blocks` lanes, 1 to kCount, touching no other memory; the rest load as 0
 //   broadcast, widen         a block in every lane; a block in the first lane and zeros in the rest
-//   first, sum               the first lane; the XOR of all lanes
+//   sum                      the XOR of all lanes
 //   indices                  0, 1, ... in the low halves of the lanes
 //   aes_step                 what AES does with the round key of that number, from 0 to kAesRounds
 //   multiply_low, _high      the carry-less product of the low, or the high, 64-bit halves
@@ -73,6 +73,7 @@ class VectorKernels {
   // Data goes through the registers a piece at a time, and POLYVAL reduces once for each piece.
   static constexpr std::size_t kMostVectors = std::min<std::size_t>(8, kHashPowers / Lanes::kCount);
   static constexpr std::size_t kMostBlocks = kMostVectors * Lanes::kCount;
+  static constexpr std::size_t kPieceSize = kMostBlocks * kBlockSize;
 
   // Blocks in N vectors, of which only the last may have empty lanes.
   template <std::size_t N>
@@ -90,16 +91,43 @@ class VectorKernels {
     std::size_t blocks;
   };
 
+  // HashPowers holds h^16 down to h^1, so n blocks in a row line up with its last n entries.
+  struct Hash {
+    template <std::size_t N>
+    SPINDRIFT_INLINE void take(Piece<N> piece, const std::uint8_t* data) {
+#pragma GCC unroll 8
+      for (std::size_t step = 0; step < N; ++step) take_step(step, piece, data);
+    }
+
+    // One vector in each of N steps. The first vector goes last, since it alone waits for the piece before.
+    template <std::size_t N>
+    SPINDRIFT_INLINE void take_step(std::size_t step, Piece<N> piece, const std::uint8_t* data) {
+      const std::uint8_t* factors = powers.expose().data() + (kHashPowers - piece.blocks) * kBlockSize;
+      if (step + 1 < N) {
+        products.add(piece.load(data, step + 1), piece.load(factors, step + 1));
+      } else if (step + 1 == N) {
+        products.add(piece.load(data, 0) ^ Lanes::widen(sum), piece.load(factors, 0));
+        sum = Lanes::sum(products.reduced());
+        products = {};
+      }
+    }
+
+    const HashPowers& powers;
+    Vector128 sum;
+    Products<Lanes> products{};
+  };
+
   class Keystream {
    public:
-    SPINDRIFT_INLINE Keystream(const RoundKeys& keys, const Block& nonce, std::uint64_t counter)
+    // Given a hash, it also hashes the full piece that lies before each of its own, a step with each step of
+    // AES. The two run on different units, so together they take less time than apart.
+    SPINDRIFT_INLINE Keystream(const RoundKeys& keys, const Block& nonce, std::uint64_t counter, Hash* hash = nullptr)
         : nonce_{Lanes::broadcast(One::load(nonce.data()))},
           counters_{in_low_halves(counter) + Lanes::indices()},
-          keys_{keys.expose().data()} {}
+          keys_{keys.expose().data()}, hash_{hash} {}
 
-    // Returns what it has written, with keystream in any empty lanes.
     template <std::size_t N>
-    SPINDRIFT_INLINE std::array<Vector, N> take(Piece<N> piece, std::uint8_t* data) {
+    SPINDRIFT_INLINE void take(Piece<N> piece, std::uint8_t* data) {
       std::array<Vector, N> states;
       for (Vector& state : states) {
         state = nonce_ ^ counters_;
@@ -109,12 +137,14 @@ class VectorKernels {
       for (std::size_t step = 0; step <= kAesRounds; ++step) {
         const Vector key = Lanes::broadcast(One::load(keys_ + step * kBlockSize));
         for (Vector& state : states) state = Lanes::aes_step(step, state, key);
+        if (hash_ != nullptr && step >= kFirstHashStep) hash_->take_step(step - kFirstHashStep, Piece<kMostVectors>{kMostBlocks}, data - kPieceSize);
       }
-      for (std::size_t i = 0; i < N; ++i) piece.store(data, i, states[i] ^= piece.load(data, i));
-      return states;
+      for (std::size_t i = 0; i < N; ++i) piece.store(data, i, states[i] ^ piece.load(data, i));
     }
 
    private:
+    static constexpr std::size_t kFirstHashStep = 2;
+
     SPINDRIFT_INLINE static Vector in_low_halves(std::uint64_t value) {
       return Lanes::broadcast(Vector128{static_cast<long long>(value), 0});
     }
@@ -122,51 +152,14 @@ class VectorKernels {
     Vector nonce_;
     Vector counters_;
     const std::uint8_t* keys_;
-  };
-
-  // HashPowers holds h^16 down to h^1, so n blocks in a row line up with its last n entries.
-  struct Hash {
-    template <std::size_t N>
-    SPINDRIFT_INLINE void take(Piece<N> piece, const std::uint8_t* data) {
-      std::array<Vector, N> vectors;
-      for (std::size_t i = 0; i < N; ++i) vectors[i] = piece.load(data, i);
-      absorb(piece, vectors);
-    }
-
-    // Empty lanes are multiplied by zero. The first vector goes last: it alone waits for the piece before.
-    template <std::size_t N>
-    SPINDRIFT_INLINE void absorb(Piece<N> piece, const std::array<Vector, N>& vectors) {
-      const std::uint8_t* factors = powers.expose().data() + (kHashPowers - piece.blocks) * kBlockSize;
-      Products<Lanes> products;
-      for (std::size_t i = 1; i < N; ++i) products.add(vectors[i], piece.load(factors, i));
-      products.add(vectors[0] ^ Lanes::widen(sum), piece.load(factors, 0));
-      sum = Lanes::sum(products.reduced());
-    }
-
-    const HashPowers& powers;
-    Vector128 sum;
-  };
-
-  // AES and carry-less multiplication run on different units, so together they take less time than apart.
-  struct HashedKeystream {
-    template <std::size_t N>
-    SPINDRIFT_INLINE void take(Piece<N> piece, std::uint8_t* data) {
-      const std::array<Vector, N> written = keystream.take(piece, data);
-      // Adding the first block to the sum cancels it.
-      if (std::exchange(at_start, false)) hash.sum ^= Lanes::first(written[0]);
-      hash.absorb(piece, written);
-    }
-
-    Keystream keystream;
-    Hash hash;
-    bool at_start = true;
+    Hash* hash_;
   };
 
   template <class Work, class Byte>
   SPINDRIFT_INLINE static void feed(Work& work, std::span<Byte> whole_blocks) {
     Byte* data = whole_blocks.data();
     std::size_t blocks = whole_blocks.size() / kBlockSize;
-    for (; blocks >= kMostBlocks; blocks -= kMostBlocks, data += kMostBlocks * kBlockSize) {
+    for (; blocks >= kMostBlocks; blocks -= kMostBlocks, data += kPieceSize) {
       work.take(Piece<kMostVectors>{kMostBlocks}, data);
     }
     feed_rest<kMostVectors>(work, data, blocks);
@@ -229,9 +222,15 @@ class VectorKernels {
 
   SPINDRIFT_TARGET static void xctr_polyval(const RoundKeys& keys, const Block& nonce, const HashPowers& powers,
                                             Block& accumulator, MutableBytes whole_blocks) {
-    HashedKeystream both{{keys, nonce, 0}, {powers, One::load(accumulator.data())}};
-    feed(both, whole_blocks);
-    One::store(accumulator.data(), both.hash.sum);
+    const std::size_t first_size = std::min(whole_blocks.size(), kPieceSize);
+    Keystream alone{keys, nonce, 0};
+    feed(alone, whole_blocks.first(first_size));
+    // Adding the first block to the sum cancels it.
+    Hash hash{powers, One::load(accumulator.data()) ^ One::load(whole_blocks.data())};
+    Keystream together{keys, nonce, kMostBlocks, &hash};
+    feed(together, whole_blocks.subspan(first_size));
+    feed(hash, whole_blocks.last((whole_blocks.size() - 1) % kPieceSize + 1));
+    One::store(accumulator.data(), hash.sum);
   }
 };
 

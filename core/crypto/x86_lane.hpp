@@ -21,7 +21,6 @@ struct X86Lane {
   }
   SPINDRIFT_INLINE static Vector broadcast(Vector128 block) { return block; }
   SPINDRIFT_INLINE static Vector widen(Vector128 block) { return block; }
-  SPINDRIFT_INLINE static Vector128 first(Vector value) { return value; }
   SPINDRIFT_INLINE static Vector128 sum(Vector value) { return value; }
   SPINDRIFT_INLINE static Vector indices() { return Vector{0, 0}; }
   SPINDRIFT_INLINE static Vector aes_step(std::size_t step, Vector state, Vector key) {

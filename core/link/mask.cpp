@@ -32,7 +32,7 @@ std::optional<LinkType> LinkMask::remove(CellView cell) const {
   auto plain = to_array(cell.masked());
   cipher_.decrypt({}, plain);
   const auto type = static_cast<LinkType>(plain[0]);
-  if (!equal_secret(prefix_of(type), ByteView{plain}.first(kPrefixSize))) return std::nullopt;
+  if (!equal_mac(prefix_of(type), ByteView{plain}.first<kPrefixSize>())) return std::nullopt;
   copy_bytes(plain, cell.masked());
   return type;
 }
@@ -55,7 +55,7 @@ std::bitset<kBatchCells> LinkMask::Batch::remove(LinkType type) {
   Hctr2::transform(Hctr2::Direction::kDecrypt, jobs);
   std::bitset<kBatchCells> removed;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
-    removed[i] = equal_secret(prefix, jobs[i].data.first(kPrefixSize));
+    removed[i] = equal_mac(prefix, jobs[i].data.first<kPrefixSize>());
     if (!removed[i]) jobs[i].cipher->encrypt({}, jobs[i].data);
   }
   return removed;

@@ -1,5 +1,7 @@
 #include "core/link/relay_links.hpp"
 
+#include "/tmp/hop-mini/lap.hpp"  // LAP
+
 namespace spindrift {
 namespace {
 
@@ -52,6 +54,7 @@ void RelayLinks::apply(WallTime now, std::span<Crossing> crossings) {
       crossing.ok = link != nullptr;
       if (crossing.ok) batch_.add(link->send, crossing.cell);
     }
+LAP(11,"link2");
     batch_.apply(LinkType::kCell);
   });
 }
@@ -64,6 +67,7 @@ void RelayLinks::remove(WallTime now, std::span<Crossing> crossings) {
       crossing.ok = link != nullptr;
       if (crossing.ok) batch_.add(link->receive, crossing.cell);
     }
+LAP(1,"link1");
     const std::bitset<kBatchCells> removed = batch_.remove(LinkType::kCell);
     std::size_t job = 0;
     for (Crossing& crossing : some) {
@@ -77,19 +81,21 @@ const LinkMasks* RelayLinks::current_masks(const Relay& relay, WallTime now) {
 }
 
 const LinkMasks* RelayLinks::masks(const Relay& relay, bool own_bit, bool their_bit) {
-  const auto [found, fresh] = neighbours_.try_emplace(relay.id());
-  if (fresh) found->second.keys = relay.descriptor->onion.keys;
+  auto found = neighbours_.find(relay.id());
+  if (found == neighbours_.end()) [[unlikely]] found = neighbours_.emplace(relay.id(), Neighbour{relay.descriptor->onion.keys}).first;
   Pairing& pairing = found->second.pairings[index_of(own_bit, their_bit)];
-  if (pairing.derived) return pairing.masks.get();
-  pairing.derived = true;
+  if (!pairing.derived) pairing = {true, derive_masks(relay, own_bit, their_bit)};
+  return pairing.masks.get();
+}
+
+std::unique_ptr<LinkMasks> RelayLinks::derive_masks(const Relay& relay, bool own_bit, bool their_bit) const {
   const DhPublic ours = own_.schedule().key(own_bit).public_key;
   const DhPublic theirs = relay.descriptor->onion.key(their_bit).public_key;
-  if (const auto shared = agree(own_.secret(own_bit), theirs)) {
-    constexpr std::string_view kLabel = "spindrift v1 relay link";
-    pairing.masks = std::make_unique<LinkMasks>(
-        LinkMasks{{kLabel, {shared->expose(), ours, theirs}}, {kLabel, {shared->expose(), theirs, ours}}});
-  }
-  return pairing.masks.get();
+  const auto shared = agree(own_.secret(own_bit), theirs);
+  if (!shared) return nullptr;
+  constexpr std::string_view kLabel = "spindrift v1 relay link";
+  return std::make_unique<LinkMasks>(
+      LinkMasks{{kLabel, {shared->expose(), ours, theirs}}, {kLabel, {shared->expose(), theirs, ours}}});
 }
 
 }  // namespace spindrift

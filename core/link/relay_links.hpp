@@ -18,7 +18,10 @@ class RelayLinks {
     bool ok = false;  // Set to what apply() or remove() would return for this cell alone.
   };
 
-  explicit RelayLinks(const OnionKeys& own) : own_{own} {}
+  explicit RelayLinks(const OnionKeys& own) : own_{own} {
+    // Each collision is a mispredicted branch for a cell.
+    neighbours_.max_load_factor(0.125);
+  }
 
   // Forgets the masks of relays that have left or changed their keys.
   void retain(const RelayTable& relays);
@@ -45,6 +48,7 @@ class RelayLinks {
 
   const LinkMasks* current_masks(const Relay& relay, WallTime now);
   const LinkMasks* masks(const Relay& relay, bool own_bit, bool their_bit);
+  [[nodiscard, gnu::cold]] std::unique_ptr<LinkMasks> derive_masks(const Relay& relay, bool own_bit, bool their_bit) const;
 
   const OnionKeys& own_;
   std::unordered_map<RelayId, Neighbour> neighbours_;
