@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "/tmp/hop-mini/lap.hpp"  // LAP
 
 namespace spindrift {
 namespace {
@@ -11,7 +10,8 @@ namespace {
 void join(CellView cell, Random& random) {
   copy_bytes(cell.body().first<kHeaderSize>(), cell.header());
   copy_bytes(cell.body().last<kPayloadSize>(), cell.payload());
-  random.fill(cell.body().last<kHeaderSize>());
+  // A keystream under a key that is used once is quicker than drawing so many bytes.
+  Aes128{Secret<Peeler, 16>::generate(random).expose()}.xctr({}, cell.body().last<kHeaderSize>());
 }
 
 }  // namespace
@@ -47,10 +47,10 @@ Peeler::Outcome Peeler::peel_cached(CellView cell) {
 // memory for one cell arrives during the cipher work for those ahead of it.
 void Peeler::peel_batch(std::span<const CellView> cells, std::span<Outcome> outcomes) {
   constexpr std::size_t kTurnsInPipeline = 7;
+  static_assert(kTurnsInPipeline < std::tuple_size_v<decltype(scratch_)>);
   const std::size_t count = cells.size();
   std::array<KeyCache::Search, kBatchCells> searches;
   for (std::size_t i = 0; i < count; ++i) searches[i] = cache_.begin(cells[i].slot_key());
-LAP(3,"begin");
 
   // Before the first cell reaches a stage, the stage's `i` wraps round to a great number.
   const auto under_way = [&](std::size_t i) { return i < count && slots_[i].keys != nullptr; };
@@ -58,22 +58,21 @@ LAP(3,"begin");
     if (const std::size_t i = turn; i < count) cache_.match_tags(searches[i]);
     // Straight after the cache's fetch, so that the two wait for the TLB together.
     if (const std::size_t i = turn - 7; under_way(i)) commons_.filter().prefetch(slots_[i].place);
+    if (const std::size_t i = turn - 7; under_way(i)) transform(cells[i], slots_[i], outcomes[i]);
     if (const std::size_t i = turn - 4; under_way(i)) reveal(cells[i], slots_[i]);
     if (const std::size_t i = turn - 6; under_way(i)) judge(cells[i], slots_[i], outcomes[i]);
     if (const std::size_t i = turn - 3; i < count) {
+      slots_[i].scratch = &scratch_[i % scratch_.size()];
       slots_[i].keys = cache_.finish(searches[i], cells[i].slot_key());
       if (slots_[i].keys == nullptr) outcomes[i] = Miss{};
       if (under_way(i)) take_header(cells[i], slots_[i]);
     }
     if (const std::size_t i = turn - 5; under_way(i)) read_routing(cells[i], slots_[i]);
-    if (const std::size_t i = turn - 7; under_way(i)) transform(cells[i], slots_[i], outcomes[i]);
   }
-LAP(4,"pipe");
   // Apart from the rest, because taking a lock waits for all the work that is in flight.
   for (std::size_t i = 0; i < count; ++i) {
     if (under_way(i)) refuse_replay(slots_[i], outcomes[i]);
   }
-LAP(8,"filter");
 }
 
 Peeler::Outcome Peeler::peel_uncached(CellView cell) {
@@ -83,7 +82,7 @@ Peeler::Outcome Peeler::peel_uncached(CellView cell) {
   const auto shared = agree(onion_keys().secret(bit), slot_key);
   if (!shared) return Drop::kBadKey;
   const HopKeys keys{HopSecrets{*shared, slot_key, onion_keys().schedule().key(bit).public_key}};
-  Slot slot{.keys = &keys};
+  Slot slot{.scratch = scratch_.data(), .keys = &keys};
   Outcome outcome;
   take_header(cell, slot);
   reveal(cell, slot);
@@ -99,21 +98,21 @@ Peeler::Outcome Peeler::peel_uncached(CellView cell) {
 
 inline void Peeler::take_header(CellView cell, Slot& slot) {
   slot.keys->prefetch_for_mac();
-  copy_bytes(cell.header().subspan<kHiddenOffset>(), slot.revealed);
-  std::fill(slot.revealed.begin() + kHiddenSize, slot.revealed.end(), 0);
+  copy_bytes(cell.header().subspan<kHiddenOffset>(), slot.scratch->revealed);
+  std::fill(slot.scratch->revealed.begin() + kHiddenSize, slot.scratch->revealed.end(), 0);
 }
 
 inline void Peeler::reveal(CellView cell, Slot& slot) {
-  slot.keys->xor_header_stream(to_array(cell.nonce()), slot.revealed);
+  slot.keys->xor_header_stream(to_array(cell.nonce()), slot.scratch->revealed);
 }
 
 // The routing is not to be believed until the MAC holds. Until then it only says what to hash and to fetch.
 inline void Peeler::read_routing(CellView cell, Slot& slot) const {
-  Reader in{slot.revealed};
+  Reader in{slot.scratch->revealed};
   slot.routing = Routing::read(in, commons_.now());
   slot.keys->prefetch_for_body(slot.routing.section);
-  slot.place = commons_.filter().locate(to_array(cell.mac()), slot.routing.expiry);
-  HopKeys::write_mac_input(cell.header(), slot.routing.section, slot.routing.expiry, slot.mac_input);
+  commons_.filter().locate(to_array(cell.mac()), slot.routing.expiry, slot.place);
+  HopKeys::write_mac_input(cell.header(), slot.routing.section, slot.routing.expiry, slot.scratch->mac_input);
 }
 
 inline void Peeler::judge(CellView cell, Slot& slot, Outcome& outcome) const {
@@ -123,7 +122,7 @@ inline void Peeler::judge(CellView cell, Slot& slot, Outcome& outcome) const {
     slot.keys = nullptr;
   };
   const ByteView covered = routing.section == Section::kHead ? ByteView{cell.body()} : ByteView{};
-  if (!equal_mac(slot.keys->mac(slot.mac_input, covered), cell.mac())) return turn_away(Drop::kBadMac);
+  if (!equal_mac(slot.keys->mac(slot.scratch->mac_input, covered), cell.mac())) return turn_away(Drop::kBadMac);
   const Step ahead = routing.expiry - commons_.now();
   if (ahead < 1 || ahead > kMostStepsAhead) return turn_away(Drop::kExpired);
   if (!routing.valid()) turn_away(Drop::kBadCommand);
@@ -148,7 +147,7 @@ inline void Peeler::transform(CellView cell, const Slot& slot, Outcome& outcome)
   } else {
     SpanWriter{cell.header()}
         .bytes(keys.next_nonce(nonce))
-        .bytes(ByteView{slot.revealed}.subspan(kRoutingSize, kSlots * kSlotSize));
+        .bytes(ByteView{slot.scratch->revealed}.subspan(kRoutingSize, kSlots * kSlotSize));
   }
   if (routing.command == Command::kHandOver) {
     outcome = ToClient{Handle{routing.target}};

@@ -50,10 +50,14 @@ class Peeler {
   [[nodiscard]] std::size_t filter_bytes() const { return commons_.filter_bytes(); }
 
  private:
-  // What is known so far about a cell's first slot.
-  struct Slot {
+  // Only the few cells that are between stages need one.
+  struct Scratch {
     alignas(kCacheLineSize) HopKeys::MacInput mac_input;
     HopKeys::HeaderStream revealed;
+  };
+  // What is known so far about a cell's first slot.
+  struct Slot {
+    Scratch* scratch;
     const HopKeys* keys;  // Null once the cell has been turned away.
     Routing routing;
     ReplayFilter::Place place;
@@ -75,6 +79,7 @@ class Peeler {
   Random& random_;
   KeyCache cache_;
   std::array<Slot, kBatchCells> slots_{};
+  std::array<Scratch, 8> scratch_{};
 };
 
 }  // namespace spindrift

@@ -28,13 +28,13 @@ class LineLock {
 ReplayFilter::ReplayFilter(const FilterPlan& plan, Random& random)
     : index_key_{Secret<ReplayFilter, 16>::generate(random).expose()}, plan_{plan} {}
 
-ReplayFilter::Place ReplayFilter::locate(const Block& mac, Step expiry) const {
+void ReplayFilter::locate(const Block& mac, Step expiry, Place& place) const {
   // Under a secret key, so that nobody can choose MACs that crowd one line.
   const auto index = std::bit_cast<std::array<std::uint32_t, 4>>(index_key_.encrypt(mac));
-  Place place{.position = index[3], .expiry = expiry};
+  place.position = index[3];
+  place.expiry = expiry;
 #pragma GCC unroll 16
   for (std::size_t i = 0; i < place.bits.size(); ++i) place.bits[i] = 1U << (index[i / 5] >> (5 * (i % 5)) & 31U);
-  return place;
 }
 
 // Copies of a MAC pass the same lines in the same order, and a filter that is full stays so. They therefore

@@ -31,7 +31,7 @@ class ReplayFilter {
 
   ReplayFilter(const FilterPlan& plan, Random& random);
 
-  [[nodiscard]] Place locate(const Block& mac, Step expiry) const;
+  void locate(const Block& mac, Step expiry, Place& place) const;
   // A place's memory is never in the cache, so call this well ahead. Any expiry is safe here.
   void prefetch(const Place& place) const {
     const Generation& generation = generations_[place.expiry & 15];
@@ -41,7 +41,10 @@ class ReplayFilter {
   }
   // `expiry` must lie after the last step given to forget_expired(), and at most kMostStepsAhead after.
   Verdict check_and_add(const Place& place);
-  Verdict check_and_add(const Block& mac, Step expiry) { return check_and_add(locate(mac, expiry)); }
+  Verdict check_and_add(const Block& mac, Step expiry) {
+ Place place;
+ locate(mac, expiry, place);
+ return check_and_add(place); }
 
   void forget_expired(Step now);
   // For the filters that are made from now on.

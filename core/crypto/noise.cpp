@@ -10,12 +10,6 @@ constexpr std::size_t kHashSize = 64;
 using HashOutput = std::span<std::uint8_t, kHashSize>;
 using KeyMaterial = Secret<struct KeyMaterialPurpose, kHashSize>;
 
-ByteArray<12> aead_nonce(std::uint64_t counter) {
-  ByteArray<12> nonce{};
-  for (std::size_t i = 0; i < 8; ++i) nonce[4 + i] = static_cast<std::uint8_t>(counter >> (8 * i));
-  return nonce;
-}
-
 // Noise asks for HMAC, and not for BLAKE2b's own keyed mode.
 void hmac(ByteView key, ByteView message, ByteView suffix, HashOutput out) {
   constexpr std::uint8_t kInnerPad = 0x36;
@@ -44,38 +38,6 @@ std::string_view protocol_name(NoisePattern pattern) {
 }
 
 }  // namespace
-
-void CipherKey::seal(std::uint64_t nonce, ByteView ad, MutableBytes text_then_tag) const {
-  ready_sodium();
-  if (text_then_tag.size() < kTagSize) std::abort();
-  const MutableBytes text = text_then_tag.first(text_then_tag.size() - kTagSize);
-  must_succeed(crypto_aead_chacha20poly1305_ietf_encrypt_detached(
-      text.data(), text_then_tag.last(kTagSize).data(), nullptr, text.data(), text.size(), ad.data(),
-      ad.size(), nullptr, aead_nonce(nonce).data(), expose().data()));
-}
-
-bool CipherKey::open(std::uint64_t nonce, ByteView ad, MutableBytes text_then_tag) const {
-  ready_sodium();
-  if (text_then_tag.size() < kTagSize) return false;
-  const MutableBytes text = text_then_tag.first(text_then_tag.size() - kTagSize);
-  const auto full_nonce = aead_nonce(nonce);
-  // Given no output, libsodium only checks the tag. Given one, it would zero it on a failure.
-  if (crypto_aead_chacha20poly1305_ietf_decrypt_detached(
-          nullptr, nullptr, text.data(), text.size(), text_then_tag.last(kTagSize).data(), ad.data(),
-          ad.size(), full_nonce.data(), expose().data()) != 0) {
-    return false;
-  }
-  // Block 0 of the keystream made the Poly1305 key.
-  must_succeed(crypto_stream_chacha20_ietf_xor_ic(text.data(), text.data(), text.size(), full_nonce.data(), 1,
-                                                  expose().data()));
-  return true;
-}
-
-CipherKey CipherKey::rekeyed() const {
-  Secret<struct RekeyPurpose, 32 + kTagSize> zeros;
-  seal(UINT64_MAX, {}, zeros.writable());
-  return CipherKey{zeros.expose().first<32>()};
-}
 
 SymmetricState::SymmetricState(std::string_view protocol_name) {
   // Both names fit in a hash, so they are padded and not hashed.

@@ -11,7 +11,10 @@ namespace spindrift {
 inline void wipe(MutableBytes bytes) {
   if (bytes.empty()) return;
   // Inline, since each cell wipes dozens of small keys. The barrier keeps the stores from being removed.
-  std::memset(bytes.data(), 0, bytes.size());
+  std::size_t size = bytes.size();
+  // Given the size of an expanded key, GCC chooses an instruction that is slower than the library.
+  if (size > 64) asm("" : "+r"(size));
+  std::memset(bytes.data(), 0, size);
   asm volatile("" : : "r"(bytes.data()) : "memory");
 }
 
@@ -33,7 +36,7 @@ inline void wipe(MutableBytes bytes) {
 template <class Purpose, std::size_t N>
 class Secret {
  public:
-  Secret() = default;
+  Secret() { wipe(bytes_); }
   explicit Secret(std::span<const std::uint8_t, N> bytes) : bytes_{to_array(bytes)} {}
   Secret(const Secret&) = default;
   Secret(Secret&&) noexcept = default;
@@ -52,7 +55,7 @@ class Secret {
   [[nodiscard]] bool equals(const Secret& other) const { return equal_secret(bytes_, other.bytes_); }
 
  private:
-  ByteArray<N> bytes_{};
+  ByteArray<N> bytes_;
 };
 
 }  // namespace spindrift

@@ -1,6 +1,5 @@
 #include "core/link/mask.hpp"
 
-#include "core/cell/pages.hpp"
 #include "core/crypto/hash.hpp"
 #include "core/crypto/secret.hpp"
 
@@ -38,7 +37,6 @@ std::optional<LinkType> LinkMask::remove(CellView cell) const {
 }
 
 void LinkMask::Batch::add(const LinkMask& mask, CellView cell) {
-  prefetch(mask.cipher_);
   jobs_[count_++] = {&mask.cipher_, {}, cell.masked()};
 }
 

@@ -1,6 +1,5 @@
 #include "core/link/relay_links.hpp"
 
-#include "/tmp/hop-mini/lap.hpp"  // LAP
 
 namespace spindrift {
 namespace {
@@ -54,7 +53,6 @@ void RelayLinks::apply(WallTime now, std::span<Crossing> crossings) {
       crossing.ok = link != nullptr;
       if (crossing.ok) batch_.add(link->send, crossing.cell);
     }
-LAP(11,"link2");
     batch_.apply(LinkType::kCell);
   });
 }
@@ -67,7 +65,6 @@ void RelayLinks::remove(WallTime now, std::span<Crossing> crossings) {
       crossing.ok = link != nullptr;
       if (crossing.ok) batch_.add(link->receive, crossing.cell);
     }
-LAP(1,"link1");
     const std::bitset<kBatchCells> removed = batch_.remove(LinkType::kCell);
     std::size_t job = 0;
     for (Crossing& crossing : some) {

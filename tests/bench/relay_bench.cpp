@@ -13,10 +13,11 @@
 namespace spindrift {
 namespace {
 
-constexpr int kRounds = 7;
+std::vector<double> TH; // LAP
+constexpr int kRounds = 3;
 constexpr std::size_t kCellsInRound = 204'800;
 // Cells are copied this many at a time into a buffer, as a socket would, and both sides work on them there.
-constexpr std::size_t kCellsInBuffer = 64;
+constexpr std::size_t kCellsInBuffer = 128;
 constexpr double kLineRate = 10e9;
 
 double nanoseconds(clockid_t clock = CLOCK_THREAD_CPUTIME_ID) {
@@ -95,7 +96,7 @@ struct Rig {
     std::array<ReplayFilter::Place, kBatchCells> places{};
     for (std::size_t done = 0; done < entries; done += places.size()) {
       for (std::size_t i = 0; i < places.size(); ++i)
-        places[i] = commons.filter().locate(little_endian_block(done + i, expiry), expiry);
+        commons.filter().locate(little_endian_block(done + i, expiry), expiry, places[i]);
       for (const ReplayFilter::Place& place : places) commons.filter().prefetch(place);
       count(places.size(), std::ranges::count_if(places, [&](const ReplayFilter::Place& place) {
               return commons.filter().check_and_add(place) == ReplayFilter::Verdict::kNew;
@@ -147,22 +148,20 @@ void time_hops(std::size_t keys, double bits_per_second) {
     double sealing = 0;
     rig.count(kCellsInRound, through_buffer(rig.cells, [&](std::span<Arrival> buffer) {
                 const double start = nanoseconds();
-laps.on=true; // LAP
                 const std::size_t passed = rig.stages[0].forward(buffer);
-laps.on=false; // LAP
                 const double middle = nanoseconds();
                 for (Arrival& cell : buffer) sealer.seal(cell.bytes);
-laps.v[13].push_back(0);laps.n[13]="";laps.v[0].push_back((nanoseconds()-middle)*2.8/2); // LAP
                 sealing += nanoseconds() - middle;
                 hopping += middle - start;
+TH.push_back((middle-start)/kCellsInBuffer); // LAP
                 return passed;
               }));
     hops.push_back(hopping / kCellsInRound);
     seals.push_back(sealing / kCellsInRound);
     ratios.push_back(hopping / sealing);
-if(!getenv("K")) // LAP
     rig.replay_cells();
   }
+std::ranges::sort(TH); fmt::print("{:.0f} {:.0f} {:.0f} ",TH[TH.size()/20],TH[TH.size()/4],TH[TH.size()/2]); // LAP
   fmt::print(R"({{"hop_ns": {}, "openssl_gcm_ns": {}, "hop_over_openssl_gcm": {}, "gbit_s": {}, )", median(hops),
              median(seals), median(ratios), 8 * kDatagramSize / median(hops));
   rig.print_counts();
@@ -225,7 +224,7 @@ int main(int argc, char** argv) {
   using namespace spindrift;
   const std::string_view which = argc == 2 || (argc == 3 && choose_backend(argv[2])) ? argv[1] : "";
   if (which == "hop") {
-    time_hops(getenv("K") ? atoi(getenv("K")) : 10'000, kLineRate / 10);
+    time_hops(10'000, kLineRate / 10);
   } else if (which == "loaded") {
     time_hops(100'000, kLineRate);
   } else if (which == "threads") {

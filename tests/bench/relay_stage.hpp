@@ -3,7 +3,6 @@
 #include "core/link/relay_links.hpp"
 #include "tests/bench/relay_traffic.hpp"
 
-#include "/tmp/hop-mini/lap.hpp"  // LAP
 
 namespace spindrift {
 
@@ -25,12 +24,10 @@ class RelayStage {
 
  private:
   std::size_t forward_batch(std::span<Arrival> arrivals) {
-laps.n[0]="GCM";laps.last=__rdtsc(); // LAP
     crossings_.clear();
     for (Arrival& arrival : arrivals) crossings_.push_back({arrival.from, CellView{arrival.bytes}});
     links_.remove(RelayTraffic::kNow, crossings_);
 
-LAP(2,"unmask");
     cells_.clear();
     for (const RelayLinks::Crossing& crossing : crossings_) {
       if (crossing.ok) cells_.push_back(crossing.cell);
@@ -44,9 +41,7 @@ LAP(2,"unmask");
       if (const Relay* next = to != nullptr ? relays_->find(to->relay) : nullptr)
         crossings_.push_back({next, cells_[i]});
     }
-LAP(10,"route");
     links_.apply(RelayTraffic::kNow, crossings_);
-LAP(12,"mask");
     return std::ranges::count(crossings_, true, &RelayLinks::Crossing::ok);
   }
 

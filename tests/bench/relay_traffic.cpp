@@ -23,7 +23,8 @@ RelayTraffic::RelayTraffic(const OnionSchedule& onion, std::size_t keys) {
 
 // Only the first slot is built. To one relay, the rest of a real cell looks just as random.
 void RelayTraffic::make(Arrival& arrival, std::size_t key) {
-  const std::uint64_t kind = random_.below(6);
+  const std::uint64_t kind =
+ random_.below(6);
   const Routing routing{.section = kind < 3 ? Section::kHead : Section::kTail,
                         .command = kind == 0 ? Command::kJoin : Command::kForward,
                         .expiry = draw_expiry(kNow, Lifetime::kBrief, random_),
