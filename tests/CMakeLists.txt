@@ -33,6 +33,10 @@ spindrift_test(ip unit/ip spindrift_exit)
 spindrift_test(cli unit/cli spindrift_cli spindrift_runtime)
 spindrift_test(daemons unit/daemons spindrift_client_daemon spindrift_relay_daemon)
 
+add_executable(cipher_transcript arm/transcript.cpp)
+target_link_libraries(cipher_transcript PRIVATE spindrift_crypto)
+target_compile_options(cipher_transcript PRIVATE -O0)
+
 add_subdirectory(sim)
 add_subdirectory(lab)
 add_subdirectory(bench)

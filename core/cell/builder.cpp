@@ -38,7 +38,8 @@ void seal_section(const Plan& plan, Random& random, std::span<std::uint8_t, kHea
   random.fill(behind.first(behind.size() - filler.size()));
   std::ranges::fill(filler, 0);
   for (std::size_t i = 1; i < count; ++i) {
-    xor_bytes(filler.first(i * kSlotSize), ByteView{streams[i - 1]}.first(HopKeys::kHeaderStreamUsed).last(i * kSlotSize));
+    xor_bytes(filler.first(i * kSlotSize),
+              ByteView{streams[i - 1]}.first(HopKeys::kHeaderStreamUsed).last(i * kSlotSize));
   }
 
   for (std::size_t i = count; i-- > 0;) {

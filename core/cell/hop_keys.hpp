@@ -49,10 +49,12 @@ class HopKeys {
   // In whole blocks, which are quicker.
   using HeaderStream = ByteArray<(kHeaderStreamUsed + kBlockSize - 1) / kBlockSize * kBlockSize>;
 
-  // What a MAC covers before any body: the header with its own MAC field as zeros, the section and the expiry.
+  // What a MAC covers before any body: the header with its own MAC field as zeros, the section and the
+  // expiry.
   using MacInput = ByteArray<kHeaderSize + kBlockSize>;
 
-  static void write_mac_input(std::span<const std::uint8_t, kHeaderSize> header, Section section, Step expiry, MacInput& input);
+  static void write_mac_input(std::span<const std::uint8_t, kHeaderSize> header, Section section, Step expiry,
+                              MacInput& input);
 
   explicit HopKeys(const HopSecrets& secrets);
 

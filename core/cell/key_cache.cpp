@@ -23,10 +23,13 @@ const HopKeys* KeyCache::find(SlotKeyView slot_key) {
 }
 
 KeyCache::Search KeyCache::begin(SlotKeyView slot_key) const {
-  // Half of the key will do. To be admitted one must know its secret, so nobody can make a setful agree there.
+  // Half of the key will do. To be admitted one must know its secret, so nobody can make a setful agree
+  // there.
   const auto words =
       std::bit_cast<std::array<std::uint32_t, 4>>(hash_key_.encrypt(to_array(slot_key.first<kBlockSize>())));
-  const auto set_of = [&](std::uint64_t word) { return static_cast<std::uint32_t>(word * sets_.size() >> 32U); };
+  const auto set_of = [&](std::uint64_t word) {
+    return static_cast<std::uint32_t>(word * sets_.size() >> 32U);
+  };
   const Search search{{set_of(words[0]), set_of(words[1])}, static_cast<std::uint16_t>(words[2] | 1U), 0};
   for (const std::uint32_t set : search.sets) prefetch(sets_[set]);
   return search;
@@ -40,7 +43,8 @@ void KeyCache::match_tags(Search& search) const {
   std::uint16_t matches = 0;
 #pragma GCC unroll 1
   for (std::size_t way = 0; way < kWays; ++way) {
-    matches |= kBits[way] * ((one.tags[way] == search.tag ? 1 : 0) | (other.tags[way] == search.tag ? 1 << kWays : 0));
+    matches |= kBits[way] *
+               ((one.tags[way] == search.tag ? 1 : 0) | (other.tags[way] == search.tag ? 1 << kWays : 0));
   }
   search.matches = matches;
   if (search.matches == 0) return;

@@ -8,8 +8,8 @@ namespace spindrift {
 
 inline constexpr std::size_t kCacheLineSize = 64;
 
-// Zeros that take up memory only once they are touched. A large table is read at random and would miss the TLB
-// every time, so it gets huge pages where the system has them, except for its first 256 KiB.
+// Zeros that take up memory only once they are touched. A large table is read at random and would miss the
+// TLB every time, so it gets huge pages where the system has them, except for its first 256 KiB.
 void* map_pages(std::size_t bytes);
 void unmap_pages(void* pages, std::size_t bytes);
 
@@ -28,7 +28,8 @@ struct PageAllocator {
 template <class T>
 using PagedTable = std::vector<T, PageAllocator<T>>;
 
-// Starts fetching an object into the second-level cache, which can have more fetches under way than the first.
+// Starts fetching an object into the second-level cache, which can have more fetches under way than the
+// first.
 template <class T>
 void prefetch(const T& object) {
   const auto* bytes = reinterpret_cast<const char*>(&object);

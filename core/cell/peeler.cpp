@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 namespace spindrift {
 namespace {
 
@@ -122,7 +121,8 @@ inline void Peeler::judge(CellView cell, Slot& slot, Outcome& outcome) const {
     slot.keys = nullptr;
   };
   const ByteView covered = routing.section == Section::kHead ? ByteView{cell.body()} : ByteView{};
-  if (!equal_mac(slot.keys->mac(slot.scratch->mac_input, covered), cell.mac())) return turn_away(Drop::kBadMac);
+  if (!equal_mac(slot.keys->mac(slot.scratch->mac_input, covered), cell.mac()))
+    return turn_away(Drop::kBadMac);
   const Step ahead = routing.expiry - commons_.now();
   if (ahead < 1 || ahead > kMostStepsAhead) return turn_away(Drop::kExpired);
   if (!routing.valid()) turn_away(Drop::kBadCommand);

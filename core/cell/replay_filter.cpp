@@ -34,7 +34,8 @@ void ReplayFilter::locate(const Block& mac, Step expiry, Place& place) const {
   place.position = index[3];
   place.expiry = expiry;
 #pragma GCC unroll 16
-  for (std::size_t i = 0; i < place.bits.size(); ++i) place.bits[i] = 1U << (index[i / 5] >> (5 * (i % 5)) & 31U);
+  for (std::size_t i = 0; i < place.bits.size(); ++i)
+    place.bits[i] = 1U << (index[i / 5] >> (5 * (i % 5)) & 31U);
 }
 
 // Copies of a MAC pass the same lines in the same order, and a filter that is full stays so. They therefore
@@ -52,7 +53,8 @@ ReplayFilter::Verdict ReplayFilter::check_and_add(const Place& place) {
   return Verdict::kFull;
 }
 
-inline ReplayFilter::Verdict ReplayFilter::Filter::check_and_add(const Place& place, std::size_t line_number) {
+inline ReplayFilter::Verdict ReplayFilter::Filter::check_and_add(const Place& place,
+                                                                 std::size_t line_number) {
   Line& line = lines[line_number];
   Words bits;
   for (std::size_t i = 0; i < bits.size(); ++i) bits[i] = place.bits[i] & in_use[i];

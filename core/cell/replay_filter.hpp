@@ -42,9 +42,10 @@ class ReplayFilter {
   // `expiry` must lie after the last step given to forget_expired(), and at most kMostStepsAhead after.
   Verdict check_and_add(const Place& place);
   Verdict check_and_add(const Block& mac, Step expiry) {
- Place place;
- locate(mac, expiry, place);
- return check_and_add(place); }
+    Place place;
+    locate(mac, expiry, place);
+    return check_and_add(place);
+  }
 
   void forget_expired(Step now);
   // For the filters that are made from now on.

@@ -37,12 +37,15 @@ struct ArmLane {
     return vector(step + 1 < kAesRounds ? vaesmcq_u8(substituted) : substituted);
   }
   SPINDRIFT_INLINE static Vector multiply_low(Vector a, Vector b) {
-    return vector(vreinterpretq_u8_p128(vmull_p64(vgetq_lane_p64(halves(a), 0), vgetq_lane_p64(halves(b), 0))));
+    return vector(
+        vreinterpretq_u8_p128(vmull_p64(vgetq_lane_p64(halves(a), 0), vgetq_lane_p64(halves(b), 0))));
   }
   SPINDRIFT_INLINE static Vector multiply_high(Vector a, Vector b) {
     return vector(vreinterpretq_u8_p128(vmull_high_p64(halves(a), halves(b))));
   }
-  SPINDRIFT_INLINE static Vector swap_halves(Vector value) { return vector(vextq_u8(bytes(value), bytes(value), 8)); }
+  SPINDRIFT_INLINE static Vector swap_halves(Vector value) {
+    return vector(vextq_u8(bytes(value), bytes(value), 8));
+  }
 
   // With the rotated last word in all four columns ShiftRows does nothing, so AESE gives SubWord.
   SPINDRIFT_TARGET static void expand_key(KeyView key, RoundKeys& keys) {

@@ -8,7 +8,8 @@
 namespace spindrift {
 namespace {
 
-// Lends a key to this thread's OpenSSL context, for one message. On a packet OpenSSL is quicker than libsodium.
+// Lends a key to this thread's OpenSSL context, for one message. On a packet OpenSSL is quicker than
+// libsodium.
 class ChaChaPoly {
  public:
   enum Direction { kOpen = 0, kSeal = 1 };
@@ -20,18 +21,25 @@ class ChaChaPoly {
   }
   ChaChaPoly(const ChaChaPoly&) = delete;
   ChaChaPoly& operator=(const ChaChaPoly&) = delete;
-  ~ChaChaPoly() { check(EVP_CipherInit_ex(context_, nullptr, nullptr, ByteArray<32>{}.data(), nullptr, kSeal)); }
+  ~ChaChaPoly() {
+    check(EVP_CipherInit_ex(context_, nullptr, nullptr, ByteArray<32>{}.data(), nullptr, kSeal));
+  }
 
   // False if the tag that was expected is wrong. The text is transformed either way.
   [[nodiscard]] bool run(ByteView ad, MutableBytes text) {
     int size = 0;
-    if (!ad.empty()) check(EVP_CipherUpdate(context_, nullptr, &size, ad.data(), static_cast<int>(ad.size())));
+    if (!ad.empty())
+      check(EVP_CipherUpdate(context_, nullptr, &size, ad.data(), static_cast<int>(ad.size())));
     if (!text.empty())
       check(EVP_CipherUpdate(context_, text.data(), &size, text.data(), static_cast<int>(text.size())));
     return EVP_CipherFinal_ex(context_, ByteArray<1>{}.data(), &size) == 1;
   }
-  void expect_tag(MutableBytes tag) { check(EVP_CIPHER_CTX_ctrl(context_, EVP_CTRL_AEAD_SET_TAG, kTagSize, tag.data())); }
-  void write_tag(MutableBytes tag) { check(EVP_CIPHER_CTX_ctrl(context_, EVP_CTRL_AEAD_GET_TAG, kTagSize, tag.data())); }
+  void expect_tag(MutableBytes tag) {
+    check(EVP_CIPHER_CTX_ctrl(context_, EVP_CTRL_AEAD_SET_TAG, kTagSize, tag.data()));
+  }
+  void write_tag(MutableBytes tag) {
+    check(EVP_CIPHER_CTX_ctrl(context_, EVP_CTRL_AEAD_GET_TAG, kTagSize, tag.data()));
+  }
 
  private:
   using Context = std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)>;

@@ -39,7 +39,8 @@ void Hctr2::transform(Direction direction, std::span<const Job> jobs) {
   std::array<Progress, 8> progress;
   while (!jobs.empty()) {
     const std::size_t count = std::min(jobs.size(), progress.size());
-    for (std::size_t i = 0; i < count; ++i) jobs[i].cipher->hash_input(jobs[i].tweak, jobs[i].data, progress[i]);
+    for (std::size_t i = 0; i < count; ++i)
+      jobs[i].cipher->hash_input(jobs[i].tweak, jobs[i].data, progress[i]);
     for (std::size_t i = 0; i < count; ++i) jobs[i].cipher->cross_first_block(direction, progress[i]);
     for (std::size_t i = 0; i < count; ++i) jobs[i].cipher->write_output(jobs[i].data, progress[i]);
     jobs = jobs.subspan(count);
@@ -68,13 +69,15 @@ inline void Hctr2::hash_input(ByteView tweak, ByteView data, Progress& progress)
   progress.hash = progress.lead;
   xor_into(progress.hash, progress.first);
   kernels_->polyval(powers_, progress.hash, data.first(data.size() - rest.size()));
-  if (!rest.empty()) [[unlikely]] kernels_->polyval(powers_, progress.hash, padded(rest, 1));
+  if (!rest.empty()) [[unlikely]]
+    kernels_->polyval(powers_, progress.hash, padded(rest, 1));
 }
 
 // The two directions differ only in which way AES runs here.
 inline void Hctr2::cross_first_block(Direction direction, Progress& progress) const {
   xor_into(progress.first, progress.hash);
-  (direction == Direction::kEncrypt ? kernels_->encrypt : kernels_->decrypt)(keys_, progress.first, progress.crossed);
+  (direction == Direction::kEncrypt ? kernels_->encrypt : kernels_->decrypt)(keys_, progress.first,
+                                                                             progress.crossed);
 }
 
 inline void Hctr2::write_output(MutableBytes data, const Progress& progress) const {

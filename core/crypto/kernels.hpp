@@ -23,13 +23,13 @@ struct Kernels {
   void (*expand_hash_key)(KeyView key, HashPowers& powers);
   void (*polyval)(const HashPowers& powers, Block& accumulator, ByteView whole_blocks);
   // xctr from counter 0, and then polyval of the result with its first block taken as zeros.
-  void (*xctr_polyval)(const RoundKeys& keys, const Block& nonce, const HashPowers& powers, Block& accumulator,
-                       MutableBytes whole_blocks);
+  void (*xctr_polyval)(const RoundKeys& keys, const Block& nonce, const HashPowers& powers,
+                       Block& accumulator, MutableBytes whole_blocks);
 };
 
 // XCTR for less than a block.
-inline void xctr_part(const Kernels& kernels, const RoundKeys& keys, const Block& nonce, std::uint64_t counter,
-                      MutableBytes part) {
+inline void xctr_part(const Kernels& kernels, const RoundKeys& keys, const Block& nonce,
+                      std::uint64_t counter, MutableBytes part) {
   Block block{};
   copy_bytes(part, block);
   kernels.xctr(keys, nonce, counter, block);

@@ -144,7 +144,8 @@ void xctr_polyval(const RoundKeys& keys, const Block& nonce, const HashPowers& p
 }  // namespace
 
 const Kernels* portable_kernels() {
-  static constexpr Kernels kKernels{expand_key, encrypt, decrypt, xctr, expand_hash_key, polyval, xctr_polyval};
+  static constexpr Kernels kKernels{expand_key,      encrypt, decrypt,     xctr,
+                                    expand_hash_key, polyval, xctr_polyval};
   return &kKernels;
 }
 

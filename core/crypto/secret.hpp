@@ -22,7 +22,8 @@ inline void wipe(MutableBytes bytes) {
 [[nodiscard]] bool equal_secret(ByteView a, ByteView b);
 
 // The same for a MAC, inline since each cell has two.
-[[nodiscard]] inline bool equal_mac(std::span<const std::uint8_t, 16> a, std::span<const std::uint8_t, 16> b) {
+[[nodiscard]] inline bool equal_mac(std::span<const std::uint8_t, 16> a,
+                                    std::span<const std::uint8_t, 16> b) {
   using Halves = std::array<std::uint64_t, 2>;
   const auto ours = std::bit_cast<Halves>(to_array(a));
   const auto theirs = std::bit_cast<Halves>(to_array(b));

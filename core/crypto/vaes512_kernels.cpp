@@ -24,10 +24,13 @@ struct FourLanes {
     if (blocks == 1) return One::store(to, __builtin_shufflevector(value, value, 0, 1));
     _mm512_mask_storeu_epi64(to, halves_of(blocks), value);
   }
-  SPINDRIFT_INLINE static Vector broadcast(Vector128 block) { return _mm512_maskz_broadcast_i32x4(0xffff, block); }
+  SPINDRIFT_INLINE static Vector broadcast(Vector128 block) {
+    return _mm512_maskz_broadcast_i32x4(0xffff, block);
+  }
   SPINDRIFT_INLINE static Vector widen(Vector128 block) { return _mm512_zextsi128_si512(block); }
   SPINDRIFT_INLINE static Vector128 sum(Vector value) {
-    const auto two = __builtin_shufflevector(value, value, 0, 1, 2, 3) ^ __builtin_shufflevector(value, value, 4, 5, 6, 7);
+    const auto two =
+        __builtin_shufflevector(value, value, 0, 1, 2, 3) ^ __builtin_shufflevector(value, value, 4, 5, 6, 7);
     return __builtin_shufflevector(two, two, 0, 1) ^ __builtin_shufflevector(two, two, 2, 3);
   }
   SPINDRIFT_INLINE static Vector indices() { return Vector{0, 0, 1, 0, 2, 0, 3, 0}; }
@@ -35,8 +38,12 @@ struct FourLanes {
     if (step == 0) return state ^ key;
     return step < kAesRounds ? _mm512_aesenc_epi128(state, key) : _mm512_aesenclast_epi128(state, key);
   }
-  SPINDRIFT_INLINE static Vector multiply_low(Vector a, Vector b) { return _mm512_clmulepi64_epi128(a, b, 0x00); }
-  SPINDRIFT_INLINE static Vector multiply_high(Vector a, Vector b) { return _mm512_clmulepi64_epi128(a, b, 0x11); }
+  SPINDRIFT_INLINE static Vector multiply_low(Vector a, Vector b) {
+    return _mm512_clmulepi64_epi128(a, b, 0x00);
+  }
+  SPINDRIFT_INLINE static Vector multiply_high(Vector a, Vector b) {
+    return _mm512_clmulepi64_epi128(a, b, 0x11);
+  }
   SPINDRIFT_INLINE static Vector swap_halves(Vector value) {
     return _mm512_maskz_shuffle_epi32(0xffff, value, _MM_PERM_BADC);
   }

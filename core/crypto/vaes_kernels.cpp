@@ -26,14 +26,20 @@ struct TwoLanes {
   SPINDRIFT_INLINE static Vector broadcast(Vector128 block) { return _mm256_broadcastsi128_si256(block); }
   SPINDRIFT_INLINE static Vector widen(Vector128 block) { return _mm256_zextsi128_si256(block); }
   SPINDRIFT_INLINE static Vector128 first(Vector value) { return _mm256_castsi256_si128(value); }
-  SPINDRIFT_INLINE static Vector128 sum(Vector value) { return first(value) ^ _mm256_extracti128_si256(value, 1); }
+  SPINDRIFT_INLINE static Vector128 sum(Vector value) {
+    return first(value) ^ _mm256_extracti128_si256(value, 1);
+  }
   SPINDRIFT_INLINE static Vector indices() { return Vector{0, 0, 1, 0}; }
   SPINDRIFT_INLINE static Vector aes_step(std::size_t step, Vector state, Vector key) {
     if (step == 0) return state ^ key;
     return step < kAesRounds ? _mm256_aesenc_epi128(state, key) : _mm256_aesenclast_epi128(state, key);
   }
-  SPINDRIFT_INLINE static Vector multiply_low(Vector a, Vector b) { return _mm256_clmulepi64_epi128(a, b, 0x00); }
-  SPINDRIFT_INLINE static Vector multiply_high(Vector a, Vector b) { return _mm256_clmulepi64_epi128(a, b, 0x11); }
+  SPINDRIFT_INLINE static Vector multiply_low(Vector a, Vector b) {
+    return _mm256_clmulepi64_epi128(a, b, 0x00);
+  }
+  SPINDRIFT_INLINE static Vector multiply_high(Vector a, Vector b) {
+    return _mm256_clmulepi64_epi128(a, b, 0x11);
+  }
   SPINDRIFT_INLINE static Vector swap_halves(Vector value) { return _mm256_shuffle_epi32(value, 0x4e); }
 };
 

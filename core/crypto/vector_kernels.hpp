@@ -10,13 +10,12 @@
 // `Lanes` provides:
 //   Vector, kCount           the register type, and its number of lanes
 //   One                      the same for a single lane, which also has expand_key() and decrypt()
-//   load, store              the first `blocks` lanes, 1 to kCount, touching no other memory; the rest load as 0
-//   broadcast, widen         a block in every lane; a block in the first lane and zeros in the rest
-//   sum                      the XOR of all lanes
-//   indices                  0, 1, ... in the low halves of the lanes
-//   aes_step                 what AES does with the round key of that number, from 0 to kAesRounds
-//   multiply_low, _high      the carry-less product of the low, or the high, 64-bit halves
-//   swap_halves              exchanges the 64-bit halves of each lane
+//   load, store              the first `blocks` lanes, 1 to kCount, touching no other memory; the rest load
+//   as 0 broadcast, widen         a block in every lane; a block in the first lane and zeros in the rest sum
+//   the XOR of all lanes indices                  0, 1, ... in the low halves of the lanes aes_step what AES
+//   does with the round key of that number, from 0 to kAesRounds multiply_low, _high      the carry-less
+//   product of the low, or the high, 64-bit halves swap_halves              exchanges the 64-bit halves of
+//   each lane
 #define SPINDRIFT_INLINE [[gnu::always_inline]] SPINDRIFT_TARGET
 
 namespace spindrift {
@@ -24,7 +23,8 @@ namespace spindrift {
 // As __m128i, without the aliasing attribute that templates would drop with a warning.
 using Vector128 [[gnu::vector_size(16)]] = long long;
 
-inline constexpr std::array<int, kAesRounds> kAesRoundConstants{1, 2, 4, 8, 0x10, 0x20, 0x40, 0x80, 0x1b, 0x36};
+inline constexpr std::array<int, kAesRounds> kAesRoundConstants{1,    2,    4,    8,    0x10,
+                                                                0x20, 0x40, 0x80, 0x1b, 0x36};
 
 // A sum of POLYVAL's 256-bit products, as Karatsuba's three terms.
 template <class Lanes>
@@ -121,10 +121,12 @@ class VectorKernels {
    public:
     // Given a hash, it also hashes the full piece that lies before each of its own, a step with each step of
     // AES. The two run on different units, so together they take less time than apart.
-    SPINDRIFT_INLINE Keystream(const RoundKeys& keys, const Block& nonce, std::uint64_t counter, Hash* hash = nullptr)
+    SPINDRIFT_INLINE Keystream(const RoundKeys& keys, const Block& nonce, std::uint64_t counter,
+                               Hash* hash = nullptr)
         : nonce_{Lanes::broadcast(One::load(nonce.data()))},
           counters_{in_low_halves(counter) + Lanes::indices()},
-          keys_{keys.expose().data()}, hash_{hash} {}
+          keys_{keys.expose().data()},
+          hash_{hash} {}
 
     template <std::size_t N>
     SPINDRIFT_INLINE void take(Piece<N> piece, std::uint8_t* data) {
@@ -137,7 +139,8 @@ class VectorKernels {
       for (std::size_t step = 0; step <= kAesRounds; ++step) {
         const Vector key = Lanes::broadcast(One::load(keys_ + step * kBlockSize));
         for (Vector& state : states) state = Lanes::aes_step(step, state, key);
-        if (hash_ != nullptr && step >= kFirstHashStep) hash_->take_step(step - kFirstHashStep, Piece<kMostVectors>{kMostBlocks}, data - kPieceSize);
+        if (hash_ != nullptr && step >= kFirstHashStep)
+          hash_->take_step(step - kFirstHashStep, Piece<kMostVectors>{kMostBlocks}, data - kPieceSize);
       }
       for (std::size_t i = 0; i < N; ++i) piece.store(data, i, states[i] ^ piece.load(data, i));
     }
@@ -220,8 +223,9 @@ class VectorKernels {
     One::store(accumulator.data(), hash.sum);
   }
 
-  SPINDRIFT_TARGET static void xctr_polyval(const RoundKeys& keys, const Block& nonce, const HashPowers& powers,
-                                            Block& accumulator, MutableBytes whole_blocks) {
+  SPINDRIFT_TARGET static void xctr_polyval(const RoundKeys& keys, const Block& nonce,
+                                            const HashPowers& powers, Block& accumulator,
+                                            MutableBytes whole_blocks) {
     const std::size_t first_size = std::min(whole_blocks.size(), kPieceSize);
     Keystream alone{keys, nonce, 0};
     feed(alone, whole_blocks.first(first_size));

@@ -28,7 +28,9 @@ struct X86Lane {
     return step < kAesRounds ? _mm_aesenc_si128(state, key) : _mm_aesenclast_si128(state, key);
   }
   SPINDRIFT_INLINE static Vector multiply_low(Vector a, Vector b) { return _mm_clmulepi64_si128(a, b, 0x00); }
-  SPINDRIFT_INLINE static Vector multiply_high(Vector a, Vector b) { return _mm_clmulepi64_si128(a, b, 0x11); }
+  SPINDRIFT_INLINE static Vector multiply_high(Vector a, Vector b) {
+    return _mm_clmulepi64_si128(a, b, 0x11);
+  }
   SPINDRIFT_INLINE static Vector swap_halves(Vector value) { return _mm_shuffle_epi32(value, 0x4e); }
 
   // AESKEYGENASSIST is slow. With the rotated last word in all four columns ShiftRows does nothing, so

@@ -1,6 +1,5 @@
 #include "core/link/relay_links.hpp"
 
-
 namespace spindrift {
 namespace {
 
@@ -79,7 +78,8 @@ const LinkMasks* RelayLinks::current_masks(const Relay& relay, WallTime now) {
 
 const LinkMasks* RelayLinks::masks(const Relay& relay, bool own_bit, bool their_bit) {
   auto found = neighbours_.find(relay.id());
-  if (found == neighbours_.end()) [[unlikely]] found = neighbours_.emplace(relay.id(), Neighbour{relay.descriptor->onion.keys}).first;
+  if (found == neighbours_.end()) [[unlikely]]
+    found = neighbours_.emplace(relay.id(), Neighbour{relay.descriptor->onion.keys}).first;
   Pairing& pairing = found->second.pairings[index_of(own_bit, their_bit)];
   if (!pairing.derived) pairing = {true, derive_masks(relay, own_bit, their_bit)};
   return pairing.masks.get();

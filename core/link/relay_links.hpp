@@ -48,7 +48,8 @@ class RelayLinks {
 
   const LinkMasks* current_masks(const Relay& relay, WallTime now);
   const LinkMasks* masks(const Relay& relay, bool own_bit, bool their_bit);
-  [[nodiscard, gnu::cold]] std::unique_ptr<LinkMasks> derive_masks(const Relay& relay, bool own_bit, bool their_bit) const;
+  [[nodiscard, gnu::cold]] std::unique_ptr<LinkMasks> derive_masks(const Relay& relay, bool own_bit,
+                                                                   bool their_bit) const;
 
   const OnionKeys& own_;
   std::unordered_map<RelayId, Neighbour> neighbours_;

@@ -23,7 +23,8 @@ void fill(MutableBytes bytes) {
 
 void print(ByteView bytes) {
   std::string line;
-  for (const std::uint8_t byte : bytes) line += {"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
+  for (const std::uint8_t byte : bytes)
+    line += {"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
   std::puts(line.c_str());
 }
 
@@ -58,7 +59,8 @@ bool check_vectors(const std::string& path, const auto& holds) {
     std::istringstream words{line};
     for (std::string hex; words >> hex;) {
       Bytes& field = fields.emplace_back();
-      for (std::size_t i = 0; i + 1 < hex.size(); i += 2) field.push_back(std::stoi(hex.substr(i, 2), nullptr, 16));
+      for (std::size_t i = 0; i + 1 < hex.size(); i += 2)
+        field.push_back(std::stoi(hex.substr(i, 2), nullptr, 16));
     }
     if (!holds(KeyView{fields.at(0)}, fields)) {
       std::fprintf(stderr, "%s: wrong answer to %s\n", path.c_str(), line.c_str());
@@ -81,7 +83,8 @@ bool matches_vectors(CipherBackend backend, const std::string& folder) {
     Hctr2{key, backend}.encrypt(fields.at(1), text);
     return text == fields.at(3);
   };
-  return check_vectors(folder + "/polyval.txt", polyval) && check_vectors(folder + "/hctr2-aes128.txt", hctr2);
+  return check_vectors(folder + "/polyval.txt", polyval) &&
+         check_vectors(folder + "/hctr2-aes128.txt", hctr2);
 }
 
 }  // namespace
@@ -94,6 +97,7 @@ int main(int argc, char** argv) {
     print_transcript(backend);
     return matches_vectors(backend, argv[2]) ? 0 : 1;
   }
-  std::fputs("usage: transcript BACKEND FOLDER_OF_VECTORS, with a back end that this processor has\n", stderr);
+  std::fputs("usage: transcript BACKEND FOLDER_OF_VECTORS, with a back end that this processor has\n",
+             stderr);
   return 2;
 }

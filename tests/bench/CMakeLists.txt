@@ -4,6 +4,10 @@ add_executable(bench_cipher cipher_bench.cpp)
 target_link_libraries(bench_cipher PRIVATE spindrift_crypto benchmark::benchmark)
 spindrift_warnings(bench_cipher)
 
+add_executable(bench_relay relay_bench.cpp relay_traffic.cpp)
+target_link_libraries(bench_relay PRIVATE spindrift_core)
+spindrift_warnings(bench_relay)
+
 add_executable(bench_flood flood_bench.cpp)
 target_link_libraries(bench_flood PRIVATE spindrift_daemon_support)
 spindrift_warnings(bench_flood)

@@ -6,11 +6,11 @@ import platform
 from dataclasses import replace
 from pathlib import Path
 
-from bench import cipher, directory, exits, flood, onion, soak, wan, wire
+from bench import cipher, directory, exits, flood, onion, relay, soak, wan, wire
 from bench.report import Report, Settings
 from lab.system import command_line
 
-DEFAULT = ["cipher", "onion", "wan"]
+DEFAULT = ["cipher", "relay", "onion", "wan"]
 NAMES = [*DEFAULT, *(f"wan.{case}" for case in wan.CASES), "exit", "flood", "directory", "soak", "wire"]
 
 
@@ -20,7 +20,7 @@ def parse_arguments() -> argparse.Namespace:
         epilog="SPINDRIFT_BENCH_PEERS=0 skips Tor. SPINDRIFT_PEERS names a script that measures Tor.",
     )
     parser.add_argument(
-        "names", metavar="NAME", nargs="*", help=f"{', '.join(NAMES)} (default: the first three)"
+        "names", metavar="NAME", nargs="*", help=f"{', '.join(NAMES)} (default: the first four)"
     )
     parser.add_argument("--json", metavar="FILE", type=Path, help="merge the results into this file")
     parser.add_argument("--runs", type=int, help="for each median (default: 5 for onion and exit, 3 for wan)")
@@ -50,6 +50,8 @@ def main() -> None:
     describe_machine(report)
     if "cipher" in names:
         cipher.run(report)
+    if "relay" in names:
+        relay.run(report)
     if "directory" in names:
         directory.run(report)
     if "wire" in names:

@@ -13,8 +13,7 @@
 namespace spindrift {
 namespace {
 
-std::vector<double> TH; // LAP
-constexpr int kRounds = 3;
+constexpr int kRounds = 7;
 constexpr std::size_t kCellsInRound = 204'800;
 // Cells are copied this many at a time into a buffer, as a socket would, and both sides work on them there.
 constexpr std::size_t kCellsInBuffer = 128;
@@ -34,12 +33,15 @@ double median(std::vector<double> values) {
 // Seals packets as a VPN does: the key is set once, and each packet has a new nonce.
 class GcmSealer {
  public:
-  GcmSealer() { check(EVP_EncryptInit_ex(context_.get(), EVP_aes_128_gcm(), nullptr, Block{1}.data(), nullptr)); }
+  GcmSealer() {
+    check(EVP_EncryptInit_ex(context_.get(), EVP_aes_128_gcm(), nullptr, Block{1}.data(), nullptr));
+  }
 
   void seal(Datagram& packet) {
     constexpr int kSize = 1400;
     int written = 0;
-    check(EVP_EncryptInit_ex(context_.get(), nullptr, nullptr, nullptr, little_endian_block(++sealed_).data()));
+    check(
+        EVP_EncryptInit_ex(context_.get(), nullptr, nullptr, nullptr, little_endian_block(++sealed_).data()));
     check(EVP_EncryptUpdate(context_.get(), packet.data(), &written, packet.data(), kSize));
     check(EVP_EncryptFinal_ex(context_.get(), &packet[kSize], &written));
     check(EVP_CIPHER_CTX_ctrl(context_.get(), EVP_CTRL_AEAD_GET_TAG, kBlockSize, &packet[kSize]));
@@ -72,7 +74,15 @@ std::size_t forward_all(RelayStage& stage, std::span<const Arrival> cells) {
 
 // A relay with no cap, whose stages have every key cached.
 struct Rig {
-  Rig(std::size_t keys, std::size_t threads) : traffic{commons.onion_keys().schedule(), keys} {
+  Rig(std::size_t keys, std::size_t threads, double bits_per_second)
+      : traffic{commons.onion_keys().schedule(), keys} {
+    // A whole step at that rate goes first, as on a running relay. The cells to come complete the next two.
+    const auto cells_in_step =
+        static_cast<std::size_t>(bits_per_second / (8 * kDatagramSize) * seconds_of(kStepLength));
+    const std::size_t to_come = threads * (keys + kRounds * kCellsInRound);
+    fill_step(commons.now() + 2, cells_in_step);
+    for (const Step ahead : {3, 4}) fill_step(commons.now() + ahead, cells_in_step - to_come / 2);
+
     while (stages.size() < threads) {
       RelayStage& stage = stages.emplace_back(commons, traffic.relays());
       for (std::size_t key = 0; key < keys; ++key) {
@@ -104,12 +114,6 @@ struct Rig {
     }
   }
 
-  // A whole step goes first, as on a relay that has been running. The timed cells complete the next two.
-  void fill_filter(std::size_t cells_in_step, std::size_t timed_cells) {
-    fill_step(commons.now() + 2, cells_in_step);
-    for (const Step ahead : {3, 4}) fill_step(commons.now() + ahead, cells_in_step - timed_cells / 2);
-  }
-
   // To the last stage, whichever had them first.
   void replay_cells() {
     replays += cells.size();
@@ -135,9 +139,7 @@ struct Rig {
 };
 
 void time_hops(std::size_t keys, double bits_per_second) {
-  Rig rig{keys, 1};
-  const double cells_in_step = bits_per_second / (8 * kDatagramSize) * seconds_of(kStepLength);
-  rig.fill_filter(static_cast<std::size_t>(cells_in_step), kRounds * kCellsInRound);
+  Rig rig{keys, 1, bits_per_second};
   GcmSealer sealer;
   std::vector<double> hops;
   std::vector<double> seals;
@@ -153,7 +155,6 @@ void time_hops(std::size_t keys, double bits_per_second) {
                 for (Arrival& cell : buffer) sealer.seal(cell.bytes);
                 sealing += nanoseconds() - middle;
                 hopping += middle - start;
-TH.push_back((middle-start)/kCellsInBuffer); // LAP
                 return passed;
               }));
     hops.push_back(hopping / kCellsInRound);
@@ -161,9 +162,8 @@ TH.push_back((middle-start)/kCellsInBuffer); // LAP
     ratios.push_back(hopping / sealing);
     rig.replay_cells();
   }
-std::ranges::sort(TH); fmt::print("{:.0f} {:.0f} {:.0f} ",TH[TH.size()/20],TH[TH.size()/4],TH[TH.size()/2]); // LAP
-  fmt::print(R"({{"hop_ns": {}, "openssl_gcm_ns": {}, "hop_over_openssl_gcm": {}, "gbit_s": {}, )", median(hops),
-             median(seals), median(ratios), 8 * kDatagramSize / median(hops));
+  fmt::print(R"({{"hop_ns": {}, "openssl_gcm_ns": {}, "hop_over_openssl_gcm": {}, "gbit_s": {}, )",
+             median(hops), median(seals), median(ratios), 8 * kDatagramSize / median(hops));
   rig.print_counts();
   fmt::print("}}\n");
 }
@@ -192,8 +192,7 @@ Elapsed share_round(Rig& rig, std::size_t threads) {
 }
 
 void time_threads() {
-  Rig rig{10'000, 2};
-  rig.fill_filter(2 * kRounds * kCellsInRound, 2 * kRounds * kCellsInRound);
+  Rig rig{10'000, 2, kLineRate / 5};
   std::vector<double> by_wall;
   std::vector<double> by_processor;
   for (int round = 0; round < kRounds; ++round) {
@@ -203,7 +202,8 @@ void time_threads() {
     by_processor.push_back(one.processor / two.processor);
     rig.replay_cells();
   }
-  fmt::print(R"({{"two_over_one": {}, "two_over_one_by_cpu_time": {}, )", median(by_wall), median(by_processor));
+  fmt::print(R"({{"two_over_one": {}, "two_over_one_by_cpu_time": {}, )", median(by_wall),
+             median(by_processor));
   rig.print_counts();
   fmt::print("}}\n");
 }

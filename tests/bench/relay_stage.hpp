@@ -3,7 +3,6 @@
 #include "core/link/relay_links.hpp"
 #include "tests/bench/relay_traffic.hpp"
 
-
 namespace spindrift {
 
 // What the benchmark times: one thread's work from link in to link out. The benchmark needs only the

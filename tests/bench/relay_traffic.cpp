@@ -11,7 +11,8 @@ RelayTraffic::RelayTraffic(const OnionSchedule& onion, std::size_t keys) {
     const OnionKeys secrets{kNow, random_};
     const Endpoint address{IpAddress::v4(0x0a000001 + (i << 16U)), kDefaultPort};
     list.relays.push_back({identity.signing.public_key(), 1, 0, 0, address});
-    descriptors[identity.signing.public_key()] = Descriptor::sign(identity, {address}, secrets.schedule(), kNow);
+    descriptors[identity.signing.public_key()] =
+        Descriptor::sign(identity, {address}, secrets.schedule(), kNow);
     const OnionKey theirs = secrets.schedule().current(kNow);
     const SharedSecret shared = agree(secrets.secret(theirs.bit), ours.public_key).value();
     masks_.push_back({"spindrift v1 relay link", {shared.expose(), theirs.public_key, ours.public_key}});
@@ -23,12 +24,12 @@ RelayTraffic::RelayTraffic(const OnionSchedule& onion, std::size_t keys) {
 
 // Only the first slot is built. To one relay, the rest of a real cell looks just as random.
 void RelayTraffic::make(Arrival& arrival, std::size_t key) {
-  const std::uint64_t kind =
- random_.below(6);
-  const Routing routing{.section = kind < 3 ? Section::kHead : Section::kTail,
-                        .command = kind == 0 ? Command::kJoin : Command::kForward,
-                        .expiry = draw_expiry(kNow, Lifetime::kBrief, random_),
-                        .target = static_cast<std::uint64_t>(relays_->all()[random_.below(kNeighbours)].id())};
+  const std::uint64_t kind = random_.below(6);
+  const Routing routing{
+      .section = kind < 3 ? Section::kHead : Section::kTail,
+      .command = kind == 0 ? Command::kJoin : Command::kForward,
+      .expiry = draw_expiry(kNow, Lifetime::kBrief, random_),
+      .target = static_cast<std::uint64_t>(relays_->all()[random_.below(kNeighbours)].id())};
   const HopKeys& keys = keys_[key].keys;
   const CellView cell{arrival.bytes};
   random_.fill(cell.bytes());

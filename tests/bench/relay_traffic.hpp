@@ -2,8 +2,8 @@
 
 #include "core/cell/peeler.hpp"
 #include "core/crypto/chacha_random.hpp"
-#include "core/records/relay_table.hpp"
 #include "core/link/mask.hpp"
+#include "core/records/relay_table.hpp"
 
 namespace spindrift {
 

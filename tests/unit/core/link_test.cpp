@@ -102,6 +102,32 @@ TEST(RelayLinks, HoldThroughRotationsWithSkewedClocksAndLateDescriptors) {
   }
 }
 
+TEST(RelayLinks, TreatABatchAsTheyTreatEachOfItsCells) {
+  LinkEnd a{1, kNoon};
+  LinkEnd b{2, kNoon};
+  a.learn(b);
+  b.learn(a);
+  const Relay weak{{}, Descriptor::sign(identity_from(3), {host(3)}, OnionSchedule{}, kNoon)};
+  std::vector<Datagram> cells(2 * kBatchCells + 5);
+  std::vector<RelayLinks::Crossing> crossings;
+  for (Datagram& cell : cells) {
+    a.random.fill(cell);
+    // Under the current keys, under the next, or under none.
+    const WallTime sent = a.random.chance(0.7) ? kNoon : kNoon + kOnionKeyPeriod;
+    if (a.random.chance(0.8)) ASSERT_TRUE(b.links.apply(b.peer, sent, CellView{cell}));
+    crossings.push_back({a.random.chance(0.9) ? &a.peer : &weak, CellView{cell}});
+  }
+  std::vector<Datagram> alone = cells;
+  a.links.remove(kNoon, crossings);
+  for (std::size_t i = 0; i < cells.size(); ++i)
+    EXPECT_EQ(crossings[i].ok, a.links.remove(*crossings[i].relay, kNoon, CellView{alone[i]})) << i;
+  EXPECT_TRUE(cells == alone);
+  a.links.apply(kNoon, crossings);
+  for (std::size_t i = 0; i < cells.size(); ++i)
+    EXPECT_EQ(crossings[i].ok, a.links.apply(*crossings[i].relay, kNoon, CellView{alone[i]})) << i;
+  EXPECT_TRUE(cells == alone);
+}
+
 TEST(RelayLinks, RefuseReflectionsStrangersAndRetiredKeys) {
   LinkEnd a{1, kNoon};
   LinkEnd b{2, kNoon};

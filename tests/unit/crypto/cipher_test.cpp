@@ -201,6 +201,26 @@ TEST_P(Cipher, Hctr2GarblesEveryBlockAfterAnyMark) {
   }
 }
 
+TEST_P(Cipher, Hctr2JobsMatchTheModel) {
+  std::vector<Hctr2> ciphers;
+  std::vector<Bytes> texts;
+  std::vector<Bytes> expected;
+  const Bytes tweak = random_bytes(kBlockSize);
+  while (texts.size() < 19) {
+    const Block key = random_block();
+    ciphers.emplace_back(key, GetParam());
+    texts.push_back(random_bytes(kBlockSize + random_.below(600)));
+    expected.push_back(model_hctr2(key, tweak, texts.back()));
+  }
+  const std::vector<Bytes> plain = texts;
+  std::vector<Hctr2::Job> jobs;
+  for (std::size_t i = 0; i < texts.size(); ++i) jobs.push_back({&ciphers[i], tweak, texts[i]});
+  Hctr2::transform(Hctr2::Direction::kEncrypt, jobs);
+  EXPECT_EQ(texts, expected);
+  Hctr2::transform(Hctr2::Direction::kDecrypt, jobs);
+  EXPECT_EQ(texts, plain);
+}
+
 TEST_P(Cipher, ACopyOutlivesItsOriginal) {
   const Bytes plain = random_bytes(100);
   Bytes text = plain;
