@@ -78,7 +78,7 @@ class Peeler {
   PeelerCommons& commons_;
   Random& random_;
   KeyCache cache_;
-  std::array<Slot, kBatchCells> slots_{};
+  std::array<Slot, kBatchCells> slots_;
   std::array<Scratch, 8> scratch_{};
 };
 
