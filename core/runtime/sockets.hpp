@@ -53,5 +53,7 @@ void limit_unsent(const FileDescriptor& socket);
 void end_output(const FileDescriptor& socket);
 // Closing then tells the peer that the stream was cut off, not that it is complete.
 void reset_on_close(const FileDescriptor& socket);
+// Undoes that.
+void finish_on_close(const FileDescriptor& socket);
 
 }  // namespace spindrift

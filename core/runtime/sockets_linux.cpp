@@ -187,4 +187,9 @@ void reset_on_close(const FileDescriptor& socket) {
   setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
 }
 
+void finish_on_close(const FileDescriptor& socket) {
+  const linger in_background{};
+  setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &in_background, sizeof in_background);
+}
+
 }  // namespace spindrift

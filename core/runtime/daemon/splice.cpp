@@ -22,6 +22,8 @@ Splice::Splice(EventLoop& loop, FileDescriptor connected_socket, std::unique_ptr
       check_{loop, [this] { check(); }} {
   probe_when_idle(socket_);
   limit_unsent(socket_);
+  // From now on, so that not even the death of this process passes for the end of the data.
+  reset_on_close(socket_);
   // A cut may be told while the session's owner is being destroyed, which is no time to call on_end.
   conduit_->on_ready([this] { conduit_->is_cut() ? resume_.start({}) : advance(false); });
   resume_.start({});
@@ -29,7 +31,7 @@ Splice::Splice(EventLoop& loop, FileDescriptor connected_socket, std::unique_ptr
 }
 
 Splice::~Splice() {
-  if (!finished()) reset_on_close(socket_);
+  if (finished()) finish_on_close(socket_);
 }
 
 void Splice::end() {
@@ -102,19 +104,22 @@ bool Splice::copy_from_socket() {
 }
 
 std::size_t Splice::affordable(std::size_t wanted) {
-  TokenBucket* bandwidth = options_.bandwidth;
+  Bandwidth* bandwidth = options_.bandwidth;
   if (bandwidth == nullptr) return wanted;
+  if (paused_) return 0;
   const Instant now = monotonic_now();
-  for (; wanted > kLeastBurst; wanted = std::max(wanted / 2, kLeastBurst)) {
-    if (bandwidth->has(now, static_cast<double>(wanted))) return wanted;
-  }
-  if (bandwidth->has(now, static_cast<double>(wanted))) return wanted;
-  if (!std::exchange(paused_, true)) resume_.start(bandwidth->ready_at(static_cast<double>(wanted)) - now);
+  const std::size_t allowed = booked_ + static_cast<std::size_t>(bandwidth->available(now));
+  const std::size_t least = std::min(wanted, kLeastBurst);
+  if (allowed >= least) return std::min(wanted, allowed);
+  paused_ = true;
+  resume_.start(bandwidth->draw(now, least - std::exchange(booked_, least)));
   return 0;
 }
 
 void Splice::spend(std::size_t bytes) {
-  if (options_.bandwidth != nullptr) options_.bandwidth->take(monotonic_now(), static_cast<double>(bytes));
+  const std::size_t paid = std::min(booked_, bytes);
+  booked_ -= paid;
+  if (options_.bandwidth != nullptr) options_.bandwidth->draw(monotonic_now(), bytes - paid);
 }
 
 }  // namespace spindrift

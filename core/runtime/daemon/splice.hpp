@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/token_bucket.hpp"
+#include "core/runtime/daemon/bandwidth.hpp"
 #include "core/runtime/event_loop.hpp"
 #include "core/session/conduits.hpp"
 
@@ -16,7 +16,7 @@ struct SpliceOptions {
   // The socket's input counts as ended if it brings more than this.
   std::uint64_t most_from_socket = UINT64_MAX;
   // These two may be shared, and must outlive the splice.
-  TokenBucket* bandwidth = nullptr;  // In bytes, for both ways. Its burst is at least Splice::kLeastBurst.
+  Bandwidth* bandwidth = nullptr;  // For both ways. Its burst is at least Splice::kLeastBurst.
   SpliceCounts* counts = nullptr;
 };
 
@@ -42,7 +42,7 @@ class Splice {
   void end();
   [[nodiscard]] bool copy_to_socket();
   [[nodiscard]] bool copy_from_socket();
-  // How much of `wanted` the bandwidth allows now. If none, it arranges another try.
+  // How much of `wanted` the bandwidth allows now. If none, it books a turn.
   std::size_t affordable(std::size_t wanted);
   void spend(std::size_t bytes);
   [[nodiscard]] bool finished() const { return input_ended_ && output_ended_; }
@@ -56,6 +56,7 @@ class Splice {
   Timer check_;
   Conduit::Input for_socket_;
   std::size_t written_ = 0;  // Of that.
+  std::size_t booked_ = 0;   // Drawn from the bandwidth, to be spent when the pause is over.
   bool paused_ = false;
   bool reads_first_ = true;
   bool input_ended_ = false;

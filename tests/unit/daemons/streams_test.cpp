@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include <algorithm>
 #include <deque>
 
 #include "client/proxy/dialogue.hpp"
@@ -215,7 +218,7 @@ TEST_F(ProxyPort, SaysThatItsPortIsTakenAndIgnoresALateAnswer) {
 TEST_F(OnLoopback, ASpliceSharesItsBandwidthBetweenTheDirections) {
   const std::string lot(40'000, 'x');
   const FileDescriptor program = connected_to(listening);
-  TokenBucket bandwidth{400'000, Splice::kLeastBurst};
+  Bandwidth bandwidth{400'000, Splice::kLeastBurst};
   SpliceCounts counts;
   const Instant start = monotonic_now();
   const Splice splice{
@@ -227,6 +230,37 @@ TEST_F(OnLoopback, ASpliceSharesItsBandwidthBetweenTheDirections) {
   run_until(loop, [&] { return far[0].heard == lot; });
   EXPECT_GE(monotonic_now() - start, 180ms);
   EXPECT_EQ(counts.from_socket + counts.to_socket, 2 * lot.size());
+}
+
+TEST_F(OnLoopback, SplicesTakeTurnsAtTheirBandwidth) {
+  const std::string lot(40'000, 'x');
+  Bandwidth bandwidth{2'000'000, Splice::kLeastBurst};
+  std::vector<std::pair<FileDescriptor, FileDescriptor>> connections(far.size());
+  for (auto& [program, near] : connections) {
+    program = connected_to(listening);
+    near = accepted();
+    ASSERT_EQ(transmit(program, bytes_of(lot)).size, lot.size());
+  }
+  // In debt, so that none gets ahead while the others have yet to begin.
+  bandwidth.draw(monotonic_now(), 100'000);
+  std::deque<Splice> splices;
+  for (std::size_t i = 0; i < far.size(); ++i) {
+    splices.emplace_back(loop, std::move(connections[i].second), far[i].conduit(), nullptr,
+                         Splice::Options{.bandwidth = &bandwidth});
+  }
+  run_until(loop, [&] { return std::ranges::count(far, lot, &FarEnd::heard) > 0; });
+  EXPECT_EQ(std::ranges::count(far, "", &FarEnd::heard), 0);
+}
+
+TEST_F(OnLoopback, ASpliceResetsItsSocketEvenIfTheProcessDies) {
+  const FileDescriptor program = connected_to(listening);
+  FileDescriptor near = accepted();
+  const int number = near.get();
+  const Splice splice{loop, std::move(near), far[0].conduit(), [] {}};
+  // This closes the socket behind the splice's back.
+  const FileDescriptor other = listen_at(any_port);
+  ASSERT_EQ(dup2(other.get(), number), number);
+  EXPECT_EQ(hear(program), "(reset)");
 }
 
 TEST_F(OnLoopback, AServiceBoundsItsLinksAndEndsThoseOfARemovedPort) {
