@@ -38,7 +38,8 @@ bool FileHook::apply(Instant now, const IpAddress& server) {
   if (hooked.text == current.text) return false;
   if (current.text != last_text_) mind_rival(now);
   keep_copy(original, server);
-  put_resolv_conf(path_, hooked);
+  // The other program's write brings us back here.
+  if (!put_resolv_conf(path_, current, hooked)) return false;
   last_text_ = hooked.text;
   written_ = now;
   intact_ = true;
@@ -68,13 +69,17 @@ void FileHook::keep_copy(const ResolvConf& original, const IpAddress& server) co
 }
 
 bool FileHook::undo() {
-  const ResolvConf current = inspect_resolv_conf(path_);
-  const ResolvConf original = behind(current);
-  if (original != current) put_resolv_conf(path_, original);
-  intact_ = false;
-  std::error_code ignored;
-  std::filesystem::remove(copy_, ignored);
-  return original != current;
+  constexpr int kTries = 5;
+  for (int tries = 0; tries < kTries; ++tries) {
+    const ResolvConf current = inspect_resolv_conf(path_);
+    const ResolvConf original = behind(current);
+    if (original != current && !put_resolv_conf(path_, current, original)) continue;
+    intact_ = false;
+    std::error_code ignored;
+    std::filesystem::remove(copy_, ignored);
+    return original != current;
+  }
+  throw UserError{fmt::format("Another program keeps changing {}. Stop that program.", path_.string())};
 }
 
 }  // namespace spindrift

@@ -20,7 +20,9 @@ namespace {
 // For changes that no file tells of, and for when the system has no inotify instance to spare.
 constexpr std::chrono::milliseconds kCheckInterval = 2s;
 // Lets a writer finish its steps, and bounds our work when a watched folder is busy.
-constexpr Duration kSettleTime = 20ms;
+constexpr std::chrono::milliseconds kSettleTime = 20ms;
+// A write that fails is a change too, and would have us try again without pause.
+constexpr std::chrono::milliseconds kPauseAfterProblem = 1s;
 
 void drain(const FileDescriptor& source) {
   ByteArray<4096> ignored;
@@ -78,7 +80,10 @@ class ResolverHook::Impl {
         inotify_add_watch(changes.get(), path.c_str(), IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE | IN_DELETE);
       std::array<pollfd, 2> sources{{{wish_ready_.get(), POLLIN, 0}, {changes.get(), POLLIN, 0}}};
       poll(sources.data(), sources.size(), first ? 0 : kCheckInterval.count());
-      if (sources[1].revents != 0) std::this_thread::sleep_for(kSettleTime);
+      // Only this thread writes `latest_`.
+      const bool failing = !latest_.problem.empty() && latest_.method != "file";
+      if (sources[1].revents != 0)
+        poll(sources.data(), 1, static_cast<int>((failing ? kPauseAfterProblem : kSettleTime).count()));
       drain(changes);
       drain(wish_ready_);
       if (stop.stop_requested()) return;

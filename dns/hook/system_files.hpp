@@ -21,7 +21,9 @@ ResolvConf inspect_resolv_conf(const std::filesystem::path& path);
 bool is_mounted_file(const std::filesystem::path& path);
 
 // Atomically, and never through a link, with two exceptions that get only the text, written in place: a
-// mounted file, and a file whose folder is closed to us.
-void put_resolv_conf(const std::filesystem::path& path, const ResolvConf& wanted);
+// mounted file, and a file whose folder is full or closed to us. Returns false, and leaves the file alone, if
+// another program has changed it from what was `seen`.
+[[nodiscard]] bool put_resolv_conf(const std::filesystem::path& path, const ResolvConf& seen,
+                                   const ResolvConf& wanted);
 
 }  // namespace spindrift

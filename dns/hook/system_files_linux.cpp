@@ -23,6 +23,7 @@ namespace fs = std::filesystem;
 constexpr std::size_t kLongestSettings = 1 << 20;
 constexpr std::size_t kLongestAttribute = 4096;
 constexpr int kWriterTries = 100;
+constexpr int kOvertaken = -1;  // Unlike any errno.
 
 bool has_attribute(const fs::path& path, int flags, std::uint64_t attribute) {
   struct statx status {};
@@ -80,7 +81,7 @@ int prepare(const fs::path& temporary, const fs::path& path, const ResolvConf& w
   return fill(file, wanted.text);
 }
 
-int replace(const fs::path& path, const ResolvConf& wanted) {
+int replace(const fs::path& path, const ResolvConf& seen, const ResolvConf& wanted) {
   int error = 0;
   if (wanted.kind == ResolvConf::Kind::kMissing) {
     if (unlink(path.c_str()) != 0) error = errno;
@@ -88,6 +89,8 @@ int replace(const fs::path& path, const ResolvConf& wanted) {
     const fs::path temporary = path.string() + ".spindrift-new";
     unlink(temporary.c_str());  // A crash may have left one.
     error = prepare(temporary, path, wanted);
+    // That waited for the disk, and DHCP clients often write twice in a row.
+    if (error == 0 && inspect_resolv_conf(path) != seen) error = kOvertaken;
     if (error == 0 && rename(temporary.c_str(), path.c_str()) != 0) error = errno;
     if (error != 0) unlink(temporary.c_str());
   }
@@ -115,7 +118,11 @@ std::string host_domain() {
 ResolvConf inspect_resolv_conf(const fs::path& path) {
   wait_for_writer(path);
   struct stat status {};
-  if (lstat(path.c_str(), &status) != 0) return {.user = geteuid(), .group = getegid()};
+  if (lstat(path.c_str(), &status) != 0) {
+    if (errno == ENOENT) return {.user = geteuid(), .group = getegid()};
+    throw UserError{
+        fmt::format("Cannot read {}: {}. Check its disk and its folder.", path.string(), error_text(errno))};
+  }
   std::error_code ignored;
   return {.kind = S_ISLNK(status.st_mode) ? ResolvConf::Kind::kLink : ResolvConf::Kind::kFile,
           .mode = status.st_mode & ALLPERMS,
@@ -127,18 +134,22 @@ ResolvConf inspect_resolv_conf(const fs::path& path) {
 
 bool is_mounted_file(const fs::path& path) { return has_attribute(path, 0, STATX_ATTR_MOUNT_ROOT); }
 
-void put_resolv_conf(const fs::path& path, const ResolvConf& wanted) {
+bool put_resolv_conf(const fs::path& path, const ResolvConf& seen, const ResolvConf& wanted) {
   if (has_attribute(path, AT_SYMLINK_NOFOLLOW, STATX_ATTR_IMMUTABLE)) {
     throw UserError{fmt::format("{0} is immutable. Run: chattr -i {0}", path.string())};
   }
+  if (inspect_resolv_conf(path) != seen) return false;
   const bool mounted = is_mounted_file(path);
-  int error = mounted ? write_in_place(path, wanted.text) : replace(path, wanted);
+  int error = mounted ? write_in_place(path, wanted.text) : replace(path, seen, wanted);
   // EBUSY: kernels before 5.8 do not tell of a mount point sooner.
   const bool refused = error == EACCES || error == EPERM || error == EROFS || error == EBUSY;
-  if (!mounted && refused && wanted.kind == ResolvConf::Kind::kFile &&
-      fs::is_regular_file(fs::symlink_status(path)))
+  const bool full = error == ENOSPC || error == EDQUOT;
+  if (!mounted && (refused || full) && wanted.kind == ResolvConf::Kind::kFile &&
+      seen.kind == ResolvConf::Kind::kFile) {
     error = write_in_place(path, wanted.text);
-  if (error == 0) return;
+    if (error == 0 && full) chmod(path.c_str(), wanted.mode);
+  }
+  if (error == 0 || error == kOvertaken) return error == 0;
   throw UserError{
       fmt::format("Cannot write {}: {}. {}.", path.string(), error_text(error),
                   error == ENOSPC ? "Free some space on that disk" : "Run as root, with that file writable")};

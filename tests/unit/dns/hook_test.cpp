@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -133,6 +135,29 @@ TEST_F(Hook, WaitsForAProgramThatHasEmptiedTheFile) {
     writer << kCafe << std::flush;
   }};
   EXPECT_THAT(run_once().resolvers.servers, ElementsAre(server_at("192.0.2.2")));
+}
+
+TEST_F(Hook, DoesNotOverwriteWhatItHasNotSeen) {
+  const ResolvConf seen = inspect_resolv_conf(file);
+  std::ofstream{file} << kCafe;
+  EXPECT_FALSE(put_resolv_conf(file, seen, seen));
+  EXPECT_EQ(read_settings(file), kCafe);
+}
+
+TEST_F(Hook, WorksOnAFullDisk) {
+  const auto on_a_full_disk = [&] {
+    if (unshare(CLONE_NEWNS) != 0) return false;
+    if (mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
+        mount("disk", file.parent_path().c_str(), "tmpfs", 0, "nr_blocks=1") != 0)
+      return false;
+    std::ofstream{file} << kHome;
+    fs::permissions(file, fs::perms{0640});
+    expect_round_trip();
+    return true;
+  };
+  bool ran = false;
+  std::jthread{[&] { ran = on_a_full_disk(); }}.join();
+  if (!ran) GTEST_SKIP() << "It needs a mount namespace.";
 }
 
 TEST_F(Hook, StopsFightingARivalButNotABusyDhcpClient) {
