@@ -37,8 +37,9 @@ class RelayNode final : public OwnRelay {
   void set_authority_time(Instant now, WallTime time) { context_.clock.advance_to(now, time); }
   void receive(Instant now, std::span<const Received> datagrams);
   void receive(Instant now, const Endpoint& from, MutableBytes run, std::size_t datagram_size) {
-    for_each_datagram(run, datagram_size,
-                      [&](MutableBytes datagram) { receive(now, std::array{Received{from, datagram}}); });
+    for_each_datagram(run, datagram_size, [&](MutableBytes datagram) {
+      receive(now, std::array{Received{from, datagram}});
+    });
   }
   void receive_own(Instant now, const Endpoint& from, ByteView datagram);
   Instant poll(Instant now);

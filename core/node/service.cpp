@@ -36,7 +36,7 @@ Service::Visitor::Visitor(Instant now, Service& service, VisitorId id, const Ope
 }
 
 Service::Service(Overlay& overlay, const IdentitySeed& seed, std::string_view name, Host& host, bool ipv6,
-                 std::vector<DhPublic> clients, bool packets)
+                 std::vector<DhPublic> clients, bool packets, std::size_t most_visitors)
     : overlay_{overlay},
       host_{host},
       identity_{seed},
@@ -46,7 +46,8 @@ Service::Service(Overlay& overlay, const IdentitySeed& seed, std::string_view na
       publisher_{overlay, identity_, Claim::sign(identity_, name, ipv6, !clients.empty(), packets), tree_,
                  door_},
       clients_{std::move(clients)},
-      handshakes_{kHandshakePrice} {
+      handshakes_{kHandshakePrice},
+      most_visitors_{most_visitors} {
   door_.on_arrival([this](Instant now, Arrival& arrival) { return on_knock(now, arrival); });
 }
 
@@ -100,7 +101,7 @@ bool Service::make_room(Instant now) {
   if (static_cast<std::size_t>(std::ranges::count_if(visitors_, half_open)) >= kMostHalfOpen) {
     visitors_.erase(std::ranges::find_if(visitors_, half_open));
   }
-  if (visitors_.size() < kMostVisitors) return true;
+  if (visitors_.size() < most_visitors_) return true;
   const auto last_data = [now](const auto& entry) {
     return entry.second.conduits.size() > 0 ? now : entry.second.session.transport().last_data();
   };

@@ -38,7 +38,7 @@ class Service {
 
   // With any `clients` it is private, and admits only those.
   Service(Overlay& overlay, const IdentitySeed& seed, std::string_view name, Host& host, bool ipv6 = true,
-          std::vector<DhPublic> clients = {}, bool packets = true);
+          std::vector<DhPublic> clients = {}, bool packets = true, std::size_t most_visitors = kMostVisitors);
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
 
@@ -66,6 +66,7 @@ class Service {
   Publisher publisher_;
   std::vector<DhPublic> clients_;
   Price handshakes_;
+  std::size_t most_visitors_;
   Visitors visitors_;
   VisitorId next_visitor_ = 1;
   Instant next_check_ = kLongAgo;

@@ -30,6 +30,34 @@ TEST(Visitors, APrivateServiceAdmitsOnlyItsClientsAndDropsOneThatIsRevoked) {
   EXPECT_FALSE(pair.echo(5s));
 }
 
+TEST(Visitors, OneWithAnOpenConduitIsNotEvictedAsIdle) {
+  Pair pair{5, kSmall};
+  SimClient carol{pair.relays};
+  SimClient dave{pair.relays};
+  pair.bob.most_visitors = 1;
+  pair.bob.restart();
+  ASSERT_TRUE(pair.world.run_until([&] { return pair.bob.published(); }, 20s));
+  pair.visit = &carol.visit(pair.bob.name);
+  ASSERT_TRUE(pair.echo());
+  std::unique_ptr<Conduit> conduit;
+  pair.visit->call->conduits().ask(
+      pair.world.now(), {.port = 22},
+      [&](const ErrandAnswer&, std::unique_ptr<Conduit> opened) { conduit = std::move(opened); });
+  carol.host.wake();
+  pair.world.run_for(20s);
+  ASSERT_TRUE(conduit);
+
+  pair.visit = &dave.visit(pair.bob.name);
+  EXPECT_FALSE(pair.echo(5s));
+  EXPECT_GT(pair.bob.context->drops[Drop::kOverLimit], 0U);
+  EXPECT_FALSE(conduit->is_cut());
+
+  conduit.reset();
+  carol.host.wake();
+  pair.visit = &dave.visit(pair.bob.name);
+  EXPECT_TRUE(pair.echo(15s));
+}
+
 TEST(Visitors, TailsAreFreeUntilTheyAreDrainedAndThenCanBeBought) {
   Pair pair{2, kSmall};
   SimClient carol{pair.relays};

@@ -77,8 +77,8 @@ void SimService::restart() {
   service.reset();
   downloads_.clear();
   restart_overlay();
-  service =
-      std::make_unique<Service>(*overlay, seed, name, static_cast<Service::Host&>(*this), true, clients);
+  service = std::make_unique<Service>(*overlay, seed, name, static_cast<Service::Host&>(*this), true, clients,
+                                      true, most_visitors);
 }
 
 Instant SimService::poll(Instant now) {
@@ -116,6 +116,10 @@ void SimService::feed(VisitorId visitor, FlowId flow, Download& download) {
     if (!transport.send_ordered(flow, packet)) return;
     download.sent += size;
   }
+}
+
+void SimService::on_connect(VisitorId /*visitor*/, std::uint16_t /*port*/, std::unique_ptr<Conduit> conduit) {
+  conduits.emplace_back(std::move(conduit))->answer({});
 }
 
 void SimService::on_left(VisitorId visitor) {

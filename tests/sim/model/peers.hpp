@@ -53,8 +53,10 @@ class SimService final : public SimPeer, Service::Host {
 
   std::string name;
   IdentitySeed seed;
-  std::vector<DhPublic> clients;  // From the next restart on.
+  std::vector<DhPublic> clients;                       // From the next restart on.
+  std::size_t most_visitors = Service::kMostVisitors;  // Likewise.
   std::unique_ptr<Service> service;
+  std::vector<std::unique_ptr<Conduit>> conduits;
 
  private:
   struct Download {
@@ -64,6 +66,7 @@ class SimService final : public SimPeer, Service::Host {
   };
 
   void on_packet(VisitorId visitor, ByteView packet) override;
+  void on_connect(VisitorId visitor, std::uint16_t port, std::unique_ptr<Conduit> conduit) override;
   void on_left(VisitorId visitor) override;
   void feed(VisitorId visitor, FlowId flow, Download& download);
 
