@@ -118,7 +118,7 @@ Conveyor::Marks Conveyor::mask() {
     if (const auto* onward = std::get_if<Peeler::ToRelay>(&outcomes_[i])) {
       const Relay* relay = onward->relay != commons_.id ? commons_.relays->find(onward->relay) : nullptr;
       if (relay == nullptr) continue;
-      passages_[i].to = relay->descriptor->addresses.front();
+      passages_[i].to = relay->listing.address;
       of_relays[crossings_.size()] = i;
       crossings_.push_back({relay, cells_[i]});
     } else if (const auto* home = std::get_if<Peeler::ToClient>(&outcomes_[i])) {
@@ -145,7 +145,7 @@ void Conveyor::dispatch(Marks ready) {
     }
     const auto* onward = std::get_if<Peeler::ToRelay>(&outcomes_[i]);
     ++(onward != nullptr ? counts_.forwarded : counts_.handed_over);
-    counts_.joined += onward != nullptr && onward->joined ? 1 : 0;
+    if (onward != nullptr) counts_.joined += static_cast<std::uint64_t>(onward->joined);
     // The line costs a hash, and matters only to a cell that must wait.
     if (egress_.send_at_once(now_, passage.to, cells_[i].bytes())) continue;
     egress_.begin(now_, line_of(*passage.from));
@@ -192,7 +192,7 @@ void Conveyor::send_on(RelayId next, std::size_t line, CellView cell) {
   const Relay* relay = commons_.relays->find(next);
   if (relay == nullptr || !neighbours_.apply(*relay, wall_, cell)) return drops_.count(Drop::kUnknownRelay);
   egress_.begin(now_, line);
-  egress_.send(relay->descriptor->addresses.front(), cell.bytes());
+  egress_.send(relay->listing.address, cell.bytes());
   ++counts_.forwarded;
 }
 

@@ -3,7 +3,6 @@
 #include "core/cell/peeler.hpp"
 #include "core/link/relay_links.hpp"
 #include "relay/forwarding_commons.hpp"
-#include "relay/mask_batch.hpp"
 #include "relay/received.hpp"
 
 namespace spindrift {
@@ -94,7 +93,7 @@ class Conveyor {
   std::array<Passage, kBatchCells> passages_{};
   std::array<Peeler::Outcome, kBatchCells> outcomes_;
   std::vector<RelayLinks::Crossing> crossings_;
-  MaskBatch client_masks_{};
+  LinkMask::Batch client_masks_{};
 
   // Anyone can cause a miss for free, so misses wait here and never delay a hit.
   FairQueue misses_{kMostWaitingMisses};

@@ -23,8 +23,9 @@ bool continues(std::span<const Relay> path, std::span<const Relay> before) {
 }
 
 RelayTable::RelayTable(const RelayList& list, const Descriptors& descriptors) : expires_{list.expires} {
-  // A relay looks an id up for every cell, and each collision is a mispredicted branch.
+  // A relay looks up an address and an id for every cell, and each collision is a mispredicted branch.
   by_id_.max_load_factor(0.125);
+  by_address_.max_load_factor(0.125);
   for (const ListedRelay& listing : list.relays) {
     const auto found = descriptors.find(listing.identity);
     // The list says where a relay was tested, so a descriptor cannot aim cells at anyone else.

@@ -76,6 +76,7 @@ std::size_t forward_all(RelayStage& stage, std::span<const Arrival> cells) {
 struct Rig {
   Rig(std::size_t keys, std::size_t threads, double bits_per_second)
       : traffic{commons.onion_keys().schedule(), keys} {
+    relay.commons.relays = traffic.relays();
     // A whole step at that rate goes first, as on a running relay. The cells to come complete the next two.
     const auto cells_in_step =
         static_cast<std::size_t>(bits_per_second / (8 * kDatagramSize) * seconds_of(kStepLength));
@@ -84,7 +85,7 @@ struct Rig {
     for (const Step ahead : {3, 4}) fill_step(commons.now() + ahead, cells_in_step - to_come / 2);
 
     while (stages.size() < threads) {
-      RelayStage& stage = stages.emplace_back(commons, traffic.relays());
+      RelayStage& stage = stages.emplace_back(relay.commons);
       for (std::size_t key = 0; key < keys; ++key) {
         traffic.make(cells[0], key);
         stage.forward(std::span{cells}.first(1));
@@ -127,8 +128,8 @@ struct Rig {
                1e6 * false_drops / offered, replays, replays_passed);
   }
 
-  ChaChaRandom random;
-  PeelerCommons commons{RelayTraffic::kNow, PeelerLimits::for_rate(0), random};
+  StagedRelay relay;
+  PeelerCommons& commons = relay.commons.peeling;
   RelayTraffic traffic;
   std::deque<RelayStage> stages;
   PagedTable<Arrival> cells{kCellsInRound};

@@ -1,56 +1,53 @@
 #pragma once
 
-#include "core/link/relay_links.hpp"
+#include "relay/forwarding_worker.hpp"
 #include "tests/bench/relay_traffic.hpp"
 
 namespace spindrift {
 
-// What the benchmark times: one thread's work from link in to link out. The benchmark needs only the
-// constructor and forward(), so anything that has those can stand here.
+// Stands for a socket.
+struct CountingSink final : DatagramSink {
+  void send(const Endpoint& /*to*/, ByteView /*datagram*/) override { ++sent; }
+
+  std::size_t sent = 0;
+};
+
+// What the threads of a relay with no cap share, at RelayTraffic::kNow.
+struct StagedRelay {
+  StagedRelay() { commons.clock.set({}, RelayTraffic::kNow); }
+
+  ChaChaRandom random;
+  CountingSink sink;
+  DropCounts drops;
+  Gate gate;
+  ForwardingCommons commons{.peeling{RelayTraffic::kNow, PeelerLimits::for_rate(0), random},
+                            .clients{Identity{IdentitySeed::generate(random)}.noise, random, sink, drops, gate},
+                            .line_hash = ShortHash{random},
+                            .gate = gate};
+};
+
+// What the benchmark times: all that a relay's thread does between reading datagrams and sending them.
 class RelayStage {
  public:
-  RelayStage(PeelerCommons& commons, RelayTable::Ptr relays)
-      : relays_{std::move(relays)}, peeler_{commons, random_}, links_{commons.onion_keys()} {}
+  explicit RelayStage(ForwardingCommons& commons) : worker_{commons, sink_, std::make_unique<ChaChaRandom>()} {}
 
-  // Works in place, and returns how many cells are ready to leave.
+  // Works in place, and returns how many cells have left.
   std::size_t forward(std::span<Arrival> arrivals) {
-    std::size_t sent = 0;
-    for (std::size_t at = 0; at < arrivals.size(); at += kBatchCells) {
-      sent += forward_batch(arrivals.subspan(at, std::min(kBatchCells, arrivals.size() - at)));
+    datagrams_.clear();
+    for (Arrival& arrival : arrivals)
+      datagrams_.push_back({arrival.from->listing.address, arrival.bytes});
+    worker_.receive(kFrozen, datagrams_);
+    while (worker_.poll(kFrozen) <= kFrozen) {
     }
-    return sent;
+    return std::exchange(sink_.sent, 0);
   }
 
  private:
-  std::size_t forward_batch(std::span<Arrival> arrivals) {
-    crossings_.clear();
-    for (Arrival& arrival : arrivals) crossings_.push_back({arrival.from, CellView{arrival.bytes}});
-    links_.remove(RelayTraffic::kNow, crossings_);
+  static constexpr Instant kFrozen{};
 
-    cells_.clear();
-    for (const RelayLinks::Crossing& crossing : crossings_) {
-      if (crossing.ok) cells_.push_back(crossing.cell);
-    }
-    peeler_.peel_cached(cells_, outcomes_);
-
-    crossings_.clear();
-    for (std::size_t i = 0; i < cells_.size(); ++i) {
-      if (std::holds_alternative<Peeler::Miss>(outcomes_[i])) outcomes_[i] = peeler_.peel_uncached(cells_[i]);
-      const auto* to = std::get_if<Peeler::ToRelay>(&outcomes_[i]);
-      if (const Relay* next = to != nullptr ? relays_->find(to->relay) : nullptr)
-        crossings_.push_back({next, cells_[i]});
-    }
-    links_.apply(RelayTraffic::kNow, crossings_);
-    return std::ranges::count(crossings_, true, &RelayLinks::Crossing::ok);
-  }
-
-  ChaChaRandom random_;
-  RelayTable::Ptr relays_;
-  Peeler peeler_;
-  RelayLinks links_;
-  std::vector<RelayLinks::Crossing> crossings_;
-  std::vector<CellView> cells_;
-  std::array<Peeler::Outcome, kBatchCells> outcomes_;
+  CountingSink sink_;
+  ForwardingWorker worker_;
+  std::vector<Received> datagrams_;
 };
 
 }  // namespace spindrift
