@@ -6,6 +6,8 @@ option(SPINDRIFT_UNITY "Compile each folder as one unit, which makes a full buil
 option(SPINDRIFT_WERROR "Treat warnings as errors" OFF)
 option(SPINDRIFT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(SPINDRIFT_FUZZ "Build the libFuzzer targets (needs Clang)" OFF)
+option(SPINDRIFT_DPDK "Build spindrift-dpdk.so, the relay's DPDK back end" OFF)
+set(SPINDRIFT_DPDK_HEADERS "" CACHE PATH "An unpacked libdpdk-dev, to use in place of an installed one")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -1,9 +1,10 @@
 spindrift_library(spindrift_relay FOLDERS . directory USES spindrift_core)
 add_subdirectory(store)
+add_subdirectory(port/dpdk)
 spindrift_library(spindrift_exit FOLDERS exit USES spindrift_relay spindrift_daemon_support spindrift_dns)
 spindrift_library(spindrift_port FOLDERS port USES spindrift_runtime)
 spindrift_library(spindrift_relay_host COLD FOLDERS host
   USES spindrift_exit spindrift_port PkgConfig::upnp ${NATPMP_LIBRARY} Threads::Threads)
 spindrift_library(spindrift_relay_daemon COLD FOLDERS daemon
-  USES spindrift_relay_host spindrift_store PkgConfig::httpd PkgConfig::confinement)
+  USES spindrift_relay_host spindrift_polled_port spindrift_store PkgConfig::httpd PkgConfig::confinement)
 spindrift_program(spindrift-relay daemon/main.cpp spindrift_relay_daemon CLI11::CLI11)

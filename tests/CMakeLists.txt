@@ -30,6 +30,7 @@ spindrift_test(store unit/store spindrift_store)
 spindrift_test(relay unit/relay spindrift_relay spindrift_sqlite_store)
 spindrift_test(system unit/system spindrift_system)
 spindrift_test(ip unit/ip spindrift_exit)
+spindrift_test(port unit/port spindrift_polled_port spindrift_ip)
 spindrift_test(cli unit/cli spindrift_cli spindrift_runtime)
 spindrift_test(daemons unit/daemons spindrift_client_daemon spindrift_relay_daemon)
 

@@ -41,6 +41,22 @@ std::size_t read_threads(const YamlNode& node) {
   return count;
 }
 
+void read_dpdk(const YamlNode& file, RelayConfig& config) {
+  const dpdk::Settings& dpdk = config.dpdk.emplace(dpdk::read_settings(file.required("dpdk")));
+  RelaySettings& relay = config.relay;
+  if (relay.port_mapping != MappingMode::kOff) {
+    file.required("port_mapping")
+        .refuse(
+            "a router would map the kernel's address, not DPDK's; forward the port by hand, and set "
+            "`addresses`");
+  }
+  if (relay.addresses.size() > 1 && !dpdk.v6)
+    file.required("addresses").refuse("the DPDK port has no IPv6 address; add it to `dpdk.addresses` too");
+  if (!relay.addresses.empty()) return;
+  relay.addresses.push_back({dpdk.v4.own.address, relay.port});
+  if (dpdk.v6) relay.addresses.push_back({dpdk.v6->own.address, relay.port});
+}
+
 void read_directory_role(const YamlNode& file, RelayConfig& config) {
   const std::optional<YamlNode> directory = file.optional("directory");
   config.directory = directory && directory->boolean();
@@ -66,10 +82,11 @@ void read_directory_role(const YamlNode& file, RelayConfig& config) {
 
 RelayConfig read_relay_config(const YamlNode& file) {
   check_version(file);
-  file.allow_keys(
-      {"version", "network",   "state_dir", "control_socket", "operator_group", "log_level", "addresses",
-       "port",    "bandwidth", "quota",     "family",         "port_mapping",   "metrics",   "exit_grace",
-       "user",    "seccomp",   "directory", "authority_key",  "store",          "exit",      "threads"});
+  file.allow_keys({"version",   "network",      "state_dir",     "control_socket", "operator_group",
+                   "log_level", "addresses",    "port",          "bandwidth",      "quota",
+                   "family",    "port_mapping", "metrics",       "exit_grace",     "user",
+                   "seccomp",   "directory",    "authority_key", "store",          "exit",
+                   "threads",   "dpdk"});
   RelayConfig config{read_common_config(file, "spindrift-relay"), read_relay_settings(file)};
   if (const auto node = file.optional("metrics")) config.metrics = read_metrics(*node);
   if (const auto node = file.optional("exit_grace"))
@@ -77,6 +94,7 @@ RelayConfig read_relay_config(const YamlNode& file) {
   if (const auto node = file.optional("user")) config.user = read_user(*node);
   if (const auto node = file.optional("seccomp")) config.seccomp = node->boolean();
   if (const auto node = file.optional("threads")) config.threads = read_threads(*node);
+  if (file.has("dpdk")) read_dpdk(file, config);
   read_directory_role(file, config);
   if (const auto node = file.optional("exit")) {
     config.exit = read_exit_settings(*node);
@@ -108,6 +126,7 @@ std::vector<std::string> keys_needing_restart(const RelayConfig& running, const 
   compare(edited.relay.addresses.empty() ? "port" : "addresses", running.relay.port, edited.relay.port);
   compare("user", running.user, edited.user);
   compare("seccomp", running.seccomp, edited.seccomp);
+  compare("dpdk", running.dpdk, edited.dpdk);
   compare("threads", running.threads, edited.threads);
   // Only a starting relay has the privileges that an interface needs, and can still widen its confinement.
   if (!running.exit && edited.exit) keys.emplace_back("exit");

@@ -5,6 +5,7 @@
 #include "relay/daemon/privileges.hpp"
 #include "relay/exit/settings.hpp"
 #include "relay/host/settings.hpp"
+#include "relay/port/dpdk/settings.hpp"
 #include "relay/store/open_store.hpp"
 
 namespace spindrift {
@@ -17,6 +18,7 @@ struct RelayConfig {
   std::optional<Account> user{};
   bool seccomp = true;
   std::size_t threads = 1;  // That forward, the main one included.
+  std::optional<dpdk::Settings> dpdk{};
   std::optional<ExitSettings> exit{};
 
   bool directory = false;

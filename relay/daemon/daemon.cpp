@@ -20,6 +20,7 @@
 #include "relay/daemon/network_updates.hpp"
 #include "relay/exit/exit.hpp"
 #include "relay/host/relay_host.hpp"
+#include "relay/port/dpdk/report.hpp"
 #include "relay/port/socket_port.hpp"
 
 namespace spindrift {
@@ -67,12 +68,18 @@ class RelayDaemon {
     check_store(network.current());
     if (config.store.etcd) store_ = open_store(loop_, config.store, config.common.state_dir);
     if (config.exit) exit_.emplace(loop_, random_, *config.exit);
+    std::unique_ptr<Port> port = config.dpdk ? open_dpdk_port(config) : nullptr;
     become_user(config.user, config.common.state_dir);
+    if (port) {
+      disarm_early_threads();
+    } else {
+      port = open_socket_port(config.relay.port, config.threads);
+    }
     if (config.directory && !store_) store_ = open_store(loop_, config.store, config.common.state_dir);
     std::optional<RelayNode::DirectoryRole> role;
     if (store_) role.emplace(RelayNode::DirectoryRole{*store_, std::move(authority)});
     host_.emplace(loop_, random_, seed, std::move(network), config.relay, config.common.state_dir,
-                  std::move(role), open_socket_port(config.relay.port, config.threads));
+                  std::move(role), std::move(port));
     if (exit_) host_->serve_exit(*exit_);
     apply(config);
   }
@@ -88,6 +95,14 @@ class RelayDaemon {
   }
 
  private:
+  std::unique_ptr<Port> open_dpdk_port(const RelayConfig& config) {
+    expect_early_threads();
+    auto port = std::make_unique<dpdk::PolledPort>(dpdk::open_device(config.dpdk->device, config.threads),
+                                                   *config.dpdk, config.relay.port);
+    dpdk_ = port.get();
+    return port;
+  }
+
   Instant poll(Instant now) {
     const Instant next = host_->poll(now);
     host_->flush();
@@ -167,6 +182,11 @@ class RelayDaemon {
     if (!may_write(started_with_.common.state_dir))
       found.emplace_back(
           "the relay can no longer write to `state_dir`; let its user enter the folders above it");
+    if (dpdk_ != nullptr && dpdk_->queues() < started_with_.threads) {
+      found.push_back(
+          fmt::format("the DPDK device has queues for only {} of the `threads`; lower that, or give it more",
+                      dpdk_->queues()));
+    }
     if (!reload_failure_.empty()) found.push_back(reload_failure_);
     if (!awaiting_restart_.empty()) found.push_back(restart_warning());
     if (!save_failure_.empty()) found.push_back(save_failure_);
@@ -176,6 +196,7 @@ class RelayDaemon {
   ControlReply answer(const ControlRequest& request) {
     if (request.command == "status") {
       json status = host_->status();
+      if (dpdk_ != nullptr) status["dpdk"] = dpdk::report_of(*dpdk_);
       status["warnings"] = warnings();
       return status_reply(request, "relay", std::move(status));
     }
@@ -219,6 +240,7 @@ class RelayDaemon {
   std::unique_ptr<Store> store_;
   std::optional<Exit> exit_;
   std::optional<RelayHost> host_;
+  const dpdk::PolledPort* dpdk_ = nullptr;  // The host owns it.
   std::unique_ptr<MetricsServer> metrics_;
   std::optional<Endpoint> metrics_address_;
   Duration exit_grace_{};

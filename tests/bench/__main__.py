@@ -6,12 +6,21 @@ import platform
 from dataclasses import replace
 from pathlib import Path
 
-from bench import cipher, directory, exits, flood, onion, relay, soak, wan, wire
+from bench import cipher, directory, dpdk, exits, flood, onion, relay, soak, wan, wire
 from bench.report import Report, Settings
 from lab.system import command_line
 
 DEFAULT = ["cipher", "relay", "onion", "wan"]
-NAMES = [*DEFAULT, *(f"wan.{case}" for case in wan.CASES), "exit", "flood", "directory", "soak", "wire"]
+NAMES = [
+    *DEFAULT,
+    *(f"wan.{case}" for case in wan.CASES),
+    "exit",
+    "flood",
+    "directory",
+    "dpdk",
+    "soak",
+    "wire",
+]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -54,6 +63,8 @@ def main() -> None:
         relay.run(report)
     if "directory" in names:
         directory.run(report)
+    if "dpdk" in names:
+        dpdk.run(report)
     if "wire" in names:
         wire.run(report)
     if "onion" in names:

@@ -26,7 +26,7 @@ class Lab:
 
     def __init__(self, folder: Path) -> None:
         self._state = State(folder)
-        self._switch = self._state.namespace("switch")
+        self.switch = self._state.namespace("switch")
         self.folder = self._state.folder
         self.sockets = self._state.sockets
 
@@ -137,14 +137,14 @@ class Lab:
                 "hosts": {},
             }
         )
-        self._switch.create()
+        self.switch.create()
         if options.impaired:
             wire = program(programs, "spindrift-lab-wire")
             with self._state.editing() as content:
                 content["wire_pid"] = self._wire().start(wire, options.seed, self.folder / "switch/log")
             self.set_loss(options.loss_percent or 0)
         else:
-            Bridge(self._switch).start()
+            Bridge(self.switch).start()
         hosts = [self._plug(name, role, name in options.nat) for name, role in options.roles.items()]
         links.introduce(hosts, known_to=hosts)
         for host in hosts:
@@ -183,7 +183,7 @@ class Lab:
             for other in others:
                 wire.set_delay(number, other.number, options.delay_between(name, other.name))
         else:
-            Bridge(self._switch).plug(number, host.edge)
+            Bridge(self.switch).plug(number, host.edge)
         links.bring_up(host)
         return host
 
@@ -279,12 +279,12 @@ class Lab:
         for host in self.hosts:
             # The bridge would let a GSO run through, whatever the size of its datagrams.
             host.edge.ip("link set eth0 gso_max_segs 1")
-        self._switch.ip(f"link set port{self[name].number} mtu {mtu}")
+        self.switch.ip(f"link set port{self[name].number} mtu {mtu}")
 
     def _wire(self) -> Wire:
         if not self.options.impaired:
             raise LabError("this lab's switch is a plain bridge. Start it with a delay or a loss, even of 0.")
-        return Wire(self._switch)
+        return Wire(self.switch)
 
     def set_loss(self, percent: float) -> None:
         self._wire().set_loss(percent)

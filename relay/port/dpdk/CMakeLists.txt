@@ -1,0 +1,36 @@
+spindrift_library(spindrift_ether FOLDERS ../ether USES spindrift_base Threads::Threads)
+spindrift_library(spindrift_polled_port FOLDERS . USES spindrift_ether spindrift_runtime ${CMAKE_DL_LIBS})
+file(RELATIVE_PATH modules ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/spindrift)
+target_compile_definitions(spindrift_polled_port PRIVATE SPINDRIFT_MODULES_FROM_PROGRAMS="${modules}")
+
+if(NOT SPINDRIFT_DPDK)
+  return()
+endif()
+
+add_library(spindrift_dpdk_sdk INTERFACE)
+if(SPINDRIFT_DPDK_HEADERS)
+  # Debian's libdpdk-dev, unpacked: installed, it would bring every driver and some services with it.
+  set(headers ${SPINDRIFT_DPDK_HEADERS}/usr/include)
+  target_include_directories(spindrift_dpdk_sdk SYSTEM INTERFACE
+    ${headers}/dpdk ${headers}/${CMAKE_LIBRARY_ARCHITECTURE}/dpdk)
+  target_compile_options(spindrift_dpdk_sdk INTERFACE -include rte_config.h)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    target_compile_options(spindrift_dpdk_sdk INTERFACE -march=corei7)
+  endif()
+  foreach(part eal ethdev mbuf mempool)
+    file(READ_SYMLINK ${SPINDRIFT_DPDK_HEADERS}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/librte_${part}.so file)
+    target_link_libraries(spindrift_dpdk_sdk INTERFACE -l:${file})
+  endforeach()
+else()
+  pkg_check_modules(dpdk REQUIRED IMPORTED_TARGET libdpdk>=21.11)
+  target_link_libraries(spindrift_dpdk_sdk INTERFACE PkgConfig::dpdk)
+endif()
+
+spindrift_sources(sources module)
+add_library(spindrift-dpdk MODULE ${sources})
+target_link_libraries(spindrift-dpdk PRIVATE spindrift_options spindrift_dpdk_sdk fmt::fmt)
+set_target_properties(spindrift-dpdk PROPERTIES
+  PREFIX "" CXX_EXTENSIONS ON CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+spindrift_warnings(spindrift-dpdk)
+spindrift_unite(spindrift-dpdk)
+install(TARGETS spindrift-dpdk LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/spindrift COMPONENT dpdk)
