@@ -60,6 +60,7 @@ class Forwarder final : Conveyor::Desk {
   // By the main thread, which hears every cell if it catches its own.
   [[nodiscard]] Instant last_heard() const { return conveyor_.last_heard(); }
   [[nodiscard]] std::size_t attachments() const { return commons_.clients.size(); }
+  [[nodiscard]] std::size_t filter_bytes() const { return commons_.peeling.filter_bytes(); }
 
  private:
   void take_other(const Endpoint& from, MutableBytes datagram) override;

@@ -41,7 +41,10 @@ FilterPlan FilterPlan::make(double cells_per_second, std::size_t most_bytes) {
   while (plan.worst_false_drops() < kMostFalseDrops) --plan.hashes;
   ++plan.hashes;
   const double lines = kOverfill * cells_per_second * seconds_of(kStepLength) / plan.entries_per_line;
-  plan.step_lines = static_cast<std::size_t>(std::clamp<double>(lines, kLeastLines, kMostIndexedLines));
+  // Under a tight bound, steps that are sized after one busy step must not take the room of the rest.
+  const std::size_t affordable =
+      std::clamp<std::size_t>(most_bytes / kLineSize / (2 * kMostStepsAhead), kLeastLines, kMostIndexedLines);
+  plan.step_lines = static_cast<std::size_t>(std::clamp<double>(lines, kLeastLines, affordable));
   return plan;
 }
 

@@ -21,7 +21,7 @@ struct FilterPlan {
 
   std::size_t most_lines = 0;    // Of all filters together.
   std::size_t most_filters = 0;  // Of one step.
-  std::size_t step_lines = 0;    // Of a filter that holds a whole step at the full rate.
+  std::size_t step_lines = 0;    // Of a filter that holds a whole step at the full rate, if the bound allows.
   std::size_t entries_per_line = 0;
   std::size_t hashes = 0;
 };

@@ -34,6 +34,7 @@ class KeyCache {
   void purge(bool onion_bit);
   void set_step(Step now) { now_ = static_cast<std::uint8_t>(now); }
   [[nodiscard]] std::size_t entries() const { return entries_.size(); }
+  static constexpr std::size_t bytes_per_key() { return sizeof(Entry) + sizeof(Set) / kWays; }
 
  private:
   static constexpr std::size_t kWays = 8;

@@ -18,6 +18,13 @@ PeelerLimits PeelerLimits::for_rate(double bits_per_second) {
           .cells_per_second = cells};
 }
 
+PeelerLimits PeelerLimits::within(std::size_t memory_bytes, std::size_t peelers) const {
+  const std::size_t keys = memory_bytes / 8 / peelers / KeyCache::bytes_per_key();
+  return {.cached_keys = std::min(cached_keys, std::bit_floor(keys)),
+          .filter_bytes = std::min(filter_bytes, memory_bytes / 4),
+          .cells_per_second = cells_per_second};
+}
+
 PeelerCommons::PeelerCommons(WallTime now, const PeelerLimits& limits, Random& random)
     : random_{random},
       now_{step_at(now)},

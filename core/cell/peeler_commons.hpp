@@ -11,6 +11,9 @@ struct PeelerLimits {
   // Zero means no cap, which is planned for as 10 Gbit/s.
   static PeelerLimits for_rate(double bits_per_second);
 
+  // Anyone can drive the memory to the bounds. These leave most of it free: the filter gets at most a
+  // quarter, and all the caches together an eighth.
+  [[nodiscard]] PeelerLimits within(std::size_t memory_bytes, std::size_t peelers) const;
   [[nodiscard]] FilterPlan filter_plan() const { return FilterPlan::make(cells_per_second, filter_bytes); }
 
   std::size_t cached_keys = 16'384;  // For each Peeler.

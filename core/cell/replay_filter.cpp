@@ -1,6 +1,7 @@
 #include "core/cell/replay_filter.hpp"
 
 #include <algorithm>
+#include <new>
 #include <optional>
 #include <thread>
 
@@ -99,7 +100,11 @@ bool ReplayFilter::grow(Step expiry, std::size_t known_filters) {
   const std::size_t lines = std::clamp(guess, least, plan_.most_lines - lines_);
 
   Filter& filter = generation.filters[known_filters];
-  filter.lines = PagedTable<Line>(lines);
+  try {
+    filter.lines = PagedTable<Line>(lines);
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
   for (std::size_t i = 0; i < filter.in_use.size(); ++i) filter.in_use[i] = i < plan_.hashes ? ~0U : 0;
   filter.sample_when_full = FilterPlan::kLeastLines * plan_.entries_per_line;
   filter.sample = 0;

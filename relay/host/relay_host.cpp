@@ -4,6 +4,7 @@
 
 #include "core/runtime/clock.hpp"
 #include "core/runtime/log.hpp"
+#include "core/runtime/memory.hpp"
 #include "core/runtime/source_address.hpp"
 #include "relay/exit/exit.hpp"
 #include "relay/port/socket_port.hpp"
@@ -22,12 +23,6 @@ std::unique_ptr<QuotaMeter> open_quota(const RelaySettings& settings, const std:
                                        std::uint64_t total) {
   if (!settings.quota) return nullptr;
   return std::make_unique<QuotaMeter>(state_dir / "quota.yaml", *settings.quota, total);
-}
-
-RelayOptions options_for(const RelaySettings& settings, std::vector<Endpoint> addresses, double quota_cap) {
-  double cap = settings.bits_per_second;
-  if (quota_cap > 0 && (cap == 0 || quota_cap < cap)) cap = quota_cap;
-  return {{std::move(addresses), cap, PeelerLimits::for_rate(settings.bits_per_second)}, settings.family};
 }
 
 bool same(const RelayOptions& a, const RelayOptions& b) {
@@ -53,6 +48,7 @@ RelayHost::RelayHost(EventLoop& loop, Random& random, const IdentitySeed& seed, 
     : loop_{loop},
       settings_{std::move(settings)},
       state_dir_{std::move(state_dir)},
+      memory_bytes_{usable_memory()},
       port_{port ? std::move(port) : open_socket_port(settings_.port, 1)},
       relaying_{port_->open_queue(
           0, loop,
@@ -65,7 +61,7 @@ RelayHost::RelayHost(EventLoop& loop, Random& random, const IdentitySeed& seed, 
            }},
       quota_{open_quota(settings_, state_dir_, 0)},
       mapper_{settings_.port},
-      options_{options_for(settings_, settings_.addresses, 0)},
+      options_{options_for(settings_.addresses, 0)},
       node_{random, seed, std::move(network), options_, {*relaying_, own_}, std::move(role)} {}
 
 RelayHost::~RelayHost() {
@@ -144,8 +140,15 @@ void RelayHost::review_addresses(Instant now) {
   next_address_search_ = now + kAddressSearchInterval;
 }
 
+RelayOptions RelayHost::options_for(std::vector<Endpoint> addresses, double quota_cap) const {
+  double cap = settings_.bits_per_second;
+  const PeelerLimits limits = PeelerLimits::for_rate(cap).within(memory_bytes_, port_->queues());
+  if (quota_cap > 0 && (cap == 0 || quota_cap < cap)) cap = quota_cap;
+  return {{std::move(addresses), cap, limits}, settings_.family};
+}
+
 void RelayHost::review_options(Instant now) {
-  RelayOptions options = options_for(settings_, found_.addresses, quota_ ? quota_->quota().cap() : 0);
+  RelayOptions options = options_for(found_.addresses, quota_ ? quota_->quota().cap() : 0);
   if (exit_ != nullptr) review_exit(now, options.forwarder);
   if (same(options, options_)) return;
   options_ = std::move(options);

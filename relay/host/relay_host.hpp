@@ -63,6 +63,7 @@ class RelayHost {
   void review_duty(Instant now);
   void review_exit(Instant now, ForwarderOptions& options);
   void report();
+  [[nodiscard]] RelayOptions options_for(std::vector<Endpoint> addresses, double quota_cap) const;
   [[nodiscard]] bool listed_here() const;
   [[nodiscard]] Traffic traffic() const;
   [[nodiscard]] Traffic exit_traffic() const;
@@ -72,6 +73,7 @@ class RelayHost {
   EventLoop& loop_;
   RelaySettings settings_;
   std::filesystem::path state_dir_;
+  std::size_t memory_bytes_;
   std::unique_ptr<Port> port_;
   std::unique_ptr<PortQueue> relaying_;
   MeteredSocket own_;

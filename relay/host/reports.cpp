@@ -135,6 +135,9 @@ json RelayHost::status() const {
             {"handed_over", cells.handed_over},
             {"delivered", cells.delivered}}},
           {"key_cache", {{"hits", cells.cache_hits}, {"misses", cells.cache_misses}}},
+          {"replay_filter",
+           {{"bytes", forwarder != nullptr ? forwarder->filter_bytes() : 0},
+            {"limit_bytes", options_.forwarder.limits.filter_plan().most_lines * FilterPlan::kLineSize}}},
           {"exit", exit_ != nullptr && exit_->in_use() ? exit_->status() : json{}},
           {"drops", all_drops_json(node_, exit_)}};
 }

@@ -289,6 +289,9 @@ def test_relays_with_two_threads_carry_a_download_and_keep_to_one_cap(make_lab):
         configure(each, threads=2, exit_grace=0)
     lab.start_daemons()
     fetch(lab["alice"], lab["bob"], 5 * MEGABYTE)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+    busiest = max((each.status()["replay_filter"] for each in relays), key=lambda each: each["bytes"])
+    assert 0 < busiest["bytes"] < busiest["limit_bytes"] <= memory / 4
 
     relay = relays[0]
     reload(relay, bandwidth=5)

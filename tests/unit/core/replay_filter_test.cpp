@@ -125,6 +125,27 @@ TEST(ReplayFilter, HasRoomForItsRateHoweverTheExpiriesAreChosen) {
   }
 }
 
+TEST(ReplayFilter, UnderATightBoundLeavesEveryStepRoomAfterABusyOne) {
+  constexpr std::size_t kBound = 1 << 20;
+  ChaChaRandom random{6};
+  ReplayFilter filter{PeelerLimits::for_rate(0).within(4 * kBound, 1).filter_plan(), random};
+  for (std::uint64_t i = 0; i < kBound / 8 / 5; ++i) filter.check_and_add(mac_of(i), kNow);
+  for (Step step = 1; step < kMostStepsAhead; ++step)
+    EXPECT_EQ(filter.check_and_add(mac_of(0), kNow + step), Verdict::kNew) << step;
+  EXPECT_LE(filter.bytes(), kBound);
+}
+
+TEST(PeelerLimits, FitASmallMachineAndLeaveALargeOneAlone) {
+  constexpr std::size_t kBoard = std::size_t{512} << 20U;
+  const PeelerLimits uncapped = PeelerLimits::for_rate(0);
+  const PeelerLimits fitted = uncapped.within(kBoard, 4);
+  EXPECT_EQ(fitted.filter_bytes, kBoard / 4);
+  EXPECT_EQ(fitted.cached_keys, 8192U);
+  EXPECT_LT(fitted.filter_plan().worst_false_drops(), 1e-6);
+  EXPECT_EQ(uncapped.within(32 * kBoard, 4).filter_bytes, uncapped.filter_bytes);
+  EXPECT_EQ(uncapped.within(32 * kBoard, 4).cached_keys, uncapped.cached_keys);
+}
+
 TEST(FilterPlan, MeetsItsTargetWithNothingToSpareAtEveryRate) {
   for (const double rate : {1e5, 1e8, 1e9, 10e9, 400e9}) {
     const PeelerLimits limits = PeelerLimits::for_rate(rate);

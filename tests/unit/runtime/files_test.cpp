@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "core/runtime/log.hpp"
+#include "core/runtime/memory.hpp"
 #include "tests/unit/runtime/support.hpp"
 
 namespace spindrift {
@@ -12,6 +13,22 @@ namespace {
 namespace fs = std::filesystem;
 
 unsigned mode_of(const fs::path& path) { return static_cast<unsigned>(fs::status(path).permissions()); }
+
+TEST(UsableMemory, IsTheLeastOfTheMachinesAndItsControlGroups) {
+  const TempDir dir;
+  const auto after = [&](const char* file, std::string_view text) {
+    fs::create_directories((dir / file).parent_path());
+    write_file_atomically(dir / file, bytes_of(text));
+    return usable_memory(dir / "");
+  };
+  const std::size_t whole = after("proc/self/cgroup", "5:cpu:/c\n4:memory:/unseen\n0::/a/b\n");
+  EXPECT_GT(whole, 9000U);
+  EXPECT_EQ(after("sys/fs/cgroup/a/b/memory.max", "max\n"), whole);
+  EXPECT_EQ(after("sys/fs/cgroup/c/memory.max", "1\n"), whole);
+  EXPECT_EQ(after("sys/fs/cgroup/a/memory.max", "9000\n"), 9000U);
+  EXPECT_EQ(after("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n"), 9000U);
+  EXPECT_EQ(after("sys/fs/cgroup/memory/memory.limit_in_bytes", "8000\n"), 8000U);
+}
 
 TEST(Files, WritesPrivatelyAndReadsUpToALimit) {
   const TempDir dir;
