@@ -44,12 +44,15 @@ Outcome check_configs(const CliInvocation& invocation) {
   if (!invocation.words.empty()) return verdict_on(check_config(invocation.words[0], invocation.of_relay));
   const Places& places = invocation.node.places;
   std::vector<Check> checks;
+  std::error_code unknown;
   for (const bool relay : {false, true}) {
     const std::filesystem::path file = relay ? places.relay_config() : places.client_config();
-    std::error_code unknown;
     if ((invocation.of_relay && !relay) || (!std::filesystem::exists(file, unknown) && !unknown)) continue;
     std::ranges::copy(check_config(file, relay), std::back_inserter(checks));
   }
+  if (!invocation.of_relay && !std::filesystem::exists(places.client_config(), unknown) &&
+      std::filesystem::exists(places.state_dir("spindrift"), unknown))
+    std::ranges::copy(check_default_client(places), std::back_inserter(checks));
   if (!checks.empty()) return verdict_on(checks);
   throw UserError{fmt::format(
       "there is no config in {}; give the file, or make one with `spindrift join` or `spindrift relay init`",

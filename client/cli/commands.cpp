@@ -69,12 +69,23 @@ Outcome switch_relay(const CliInvocation& invocation, std::ostream& err) {
   if (!on && invocation.socket.empty() && is_running(invocation, Daemon::kRelay))
     err << "This is only for a client's own relay. spindrift-relay runs here, and relays until you stop "
            "it.\n";
-  Outcome outcome{ask(invocation, Daemon::kClient, "relay_switch", {{"on", on}})};
+  json request{{"on", on}};
+  if (invocation.bandwidth) request["bandwidth"] = *invocation.bandwidth;
+  if (invocation.quota) request["quota"] = *invocation.quota;
+  // An older daemon would ignore the limits, and relay without them.
+  if (request.size() > 1) {
+    const json status = ask(invocation, Daemon::kClient, "status");
+    if (status.contains("protection") && !status.contains("relay_settings"))
+      throw UserError{"this daemon is too old to take limits; restart it after the upgrade"};
+  }
+  Outcome outcome{ask(invocation, Daemon::kClient, "relay_switch", request)};
   outcome.advice = on ? fmt::format(
                             "The relay is on, and this machine's address becomes public. Open UDP port {}, "
                             "then run: spindrift relay status --wait\n",
                             count_field(outcome.result, "port").value_or(kDefaultPort))
                       : "The relay is off, once the paths through it have ended.\n";
+  if (const std::string limits = relay_limits_text(outcome.result); !limits.empty())
+    outcome.advice += "Its limits: " + limits + ".\n";
   outcome.advice += warning_lines(outcome.result);
   return outcome;
 }

@@ -29,6 +29,7 @@ enum class CliCommand : std::uint8_t {
   kVersion,
   kReload,
   kJoin,
+  kLeave,
   kClientKey,
   kForget,
   kNetworkInit,
@@ -95,6 +96,8 @@ struct CliInvocation {
   bool of_relay = false;
   std::string accepted_risk{};
   RunChoices run{};
+  std::optional<double> bandwidth{};  // These two are for a client's own relay.
+  std::optional<double> quota{};
 };
 
 // Data goes to `out` and messages to `err`.

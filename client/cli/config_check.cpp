@@ -8,7 +8,6 @@
 #include "core/runtime/daemon/key_file.hpp"
 #include "core/runtime/daemon/network_file.hpp"
 #include "core/runtime/daemon/network_state.hpp"
-#include "core/runtime/daemon/places.hpp"
 #include "relay/daemon/config.hpp"
 
 namespace spindrift {
@@ -57,6 +56,37 @@ bool is_closed_to_caller(const fs::path& folder) {
   return error == std::errc::permission_denied;
 }
 
+void check_stored(const CommonConfig& common, std::vector<fs::path> keys, bool is_relay,
+                  std::vector<Check>& checks) {
+  const bool closed = is_closed_to_caller(common.state_dir);
+  checks.push_back(attempt("network", "Network", [&]() -> std::string {
+    if (!common.names_network && (closed || !has_network(common)))
+      return closed ? "It is left to `spindrift join`."
+                    : "None is named or joined yet; run `spindrift join INVITATION`.";
+    const Network network =
+        closed ? read_network(load_yaml(common.network_file)) : load_network(common).current();
+    return fmt::format("{} describes \"{}\".", common.network_file.string(), network.name);
+  }));
+  if (closed) {
+    checks.push_back(
+        {"key", "Key", Check::Verdict::kSkipped, "You may not look into `state_dir`; use sudo."});
+    return;
+  }
+  std::ranges::copy(key_files(common.state_dir), std::back_inserter(keys));
+  for (const fs::path& key : keys) {
+    checks.push_back(attempt("key", "Key", [&] {
+      load_key(key);
+      return key.string() + " is whole and private.";
+    }));
+  }
+  if (const fs::path stored = common.state_dir / "settings.yaml"; !is_relay && fs::exists(stored)) {
+    checks.push_back(attempt("settings", "Settings", [&] {
+      StoredSettings::load(stored);
+      return stored.string() + " holds what was set by command, which outranks the config.";
+    }));
+  }
+}
+
 }  // namespace
 
 std::vector<Check> check_config(const fs::path& file, bool is_relay) {
@@ -75,30 +105,14 @@ std::vector<Check> check_config(const fs::path& file, bool is_relay) {
     return fmt::format("{} is a {}'s.", file.string(), is_relay ? "relay" : "client");
   })};
   if (checks.front().verdict != Check::Verdict::kOk) return checks;
-  const bool closed = is_closed_to_caller(common.state_dir);
-  checks.push_back(attempt("network", "Network", [&] {
-    const Network network =
-        closed ? read_network(load_yaml(common.network_file)) : load_network(common).current();
-    return fmt::format("{} describes \"{}\".", common.network_file.string(), network.name);
-  }));
-  if (closed) {
-    checks.push_back(
-        {"key", "Key", Check::Verdict::kSkipped, "You may not look into `state_dir`; use sudo."});
-    return checks;
-  }
-  std::ranges::copy(key_files(common.state_dir), std::back_inserter(keys));
-  for (const fs::path& key : keys) {
-    checks.push_back(attempt("key", "Key", [&] {
-      load_key(key);
-      return key.string() + " is whole and private.";
-    }));
-  }
-  if (const fs::path stored = common.state_dir / "settings.yaml"; !is_relay && fs::exists(stored)) {
-    checks.push_back(attempt("settings", "Settings", [&] {
-      StoredSettings::load(stored);
-      return stored.string() + " holds what was set by command, which outranks the config.";
-    }));
-  }
+  check_stored(common, std::move(keys), is_relay, checks);
+  return checks;
+}
+
+std::vector<Check> check_default_client(const Places& places) {
+  std::vector<Check> checks{
+      {"config", "Config", Check::Verdict::kOk, "There is none, so a client has the defaults."}};
+  check_stored(default_client_common_config(places), {}, false, checks);
   return checks;
 }
 

@@ -5,7 +5,9 @@
 
 #include "client/cli/caller.hpp"
 #include "client/cli/outcome.hpp"
-#include "client/control/fields.hpp"
+#include "client/cli/phrases.hpp"
+#include "client/cli/ssh_guard.hpp"
+#include "client/control/protection.hpp"
 #include "client/setup/invitation.hpp"
 #include "client/setup/node_setup.hpp"
 #include "client/setup/update_signer.hpp"
@@ -98,7 +100,40 @@ Outcome found(const CliInvocation& invocation) {
   return outcome;
 }
 
+// Whether a daemon is running whose config leaves the network to `join`.
+bool daemon_takes_join(const CliInvocation& invocation) {
+  try {
+    const json status = ask(invocation, Daemon::kClient, "status");
+    return text_field(status, "state") == "unjoined" || text_field(status, "network_source") == "join";
+  } catch (const ControlFailure&) {
+    return false;
+  }
+}
+
+Outcome join_through_daemon(const CliInvocation& invocation) {
+  const Network network = network_from(invocation.words.at(0));
+  guard_ssh(invocation, true);
+  ask_to_change(invocation, "join", {{"invitation", invitation_to(network)}});
+  return {
+      network_json(network), "",
+      fmt::format("The daemon has joined the network \"{}\". `spindrift status --wait` returns once it is "
+                  "connected.\n{}\n",
+                  displayable(network.name), protection_text(ask(invocation, Daemon::kClient, "status")))};
+}
+
+Outcome leave(const CliInvocation& invocation) {
+  guard_ssh(invocation, false);
+  const json result = ask_to_change(invocation, "leave");
+  return {result, "",
+          fmt::format("{}Left the network \"{}\". Keys, services and settings stay, and apply to the next "
+                      "network too.\n{}\n",
+                      warning_lines(result), text_field(result, "network"),
+                      protection_text(ask(invocation, Daemon::kClient, "status")))};
+}
+
 Outcome join(const CliInvocation& invocation) {
+  const bool daemon_waits = daemon_takes_join(invocation);
+  if (daemon_waits && !needs_client_config(invocation.node)) return join_through_daemon(invocation);
   if (invocation.node.places.root == "/" && !caller_is_root()) {
     throw UserError{
         "only root may write to /etc/spindrift. Use sudo, or keep everything in a folder of your own: "
@@ -107,6 +142,7 @@ Outcome join(const CliInvocation& invocation) {
   }
   Outcome outcome =
       set_up(set_up_client(network_from(invocation.words.at(0)), invocation.node), "spindriftd");
+  if (daemon_waits) outcome.advice += "It is running with other settings, so stop it first.\n";
   const std::filesystem::path& root = invocation.node.places.root;
   if (root != Places::from_environment().root) {
     outcome.advice += fmt::format(
@@ -225,6 +261,8 @@ std::optional<Outcome> run_network_command(const CliInvocation& invocation, std:
       return found(invocation);
     case CliCommand::kJoin:
       return join(invocation);
+    case CliCommand::kLeave:
+      return leave(invocation);
     case CliCommand::kRelayInit:
       return init_relay(invocation);
     case CliCommand::kNetworkInvite: {

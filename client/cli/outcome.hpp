@@ -33,6 +33,11 @@ std::string socket_for(const CliInvocation& invocation, Daemon daemon);
 nlohmann::json ask(const CliInvocation& invocation, Daemon daemon, const std::string& command,
                    const nlohmann::json& arguments = nlohmann::json::object(),
                    std::chrono::milliseconds timeout = kControlTimeout);
+// For what the daemon answers only after it has changed the firewall and the resolver.
+inline nlohmann::json ask_to_change(const CliInvocation& invocation, const std::string& command,
+                                    const nlohmann::json& arguments = nlohmann::json::object()) {
+  return ask(invocation, Daemon::kClient, command, arguments, std::chrono::seconds{30});
+}
 // One that does not answer, or not to this user, is still running.
 bool is_running(const CliInvocation& invocation, Daemon daemon);
 

@@ -32,6 +32,15 @@ inline std::string rate_text(std::optional<double> amount, double per_mbit) {
   return amount ? fmt::format("{:g} Mbit/s", std::round(*amount / per_mbit * 100) / 100) : "";
 }
 
+// Empty if there are none.
+inline std::string relay_limits_text(const nlohmann::json& settings) {
+  const double bandwidth = number_field(settings, "bandwidth").value_or(0);
+  const double quota = number_field(settings, "quota").value_or(0);
+  return join_present(
+      {bandwidth > 0 ? rate_text(bandwidth, 1) : "", quota > 0 ? fmt::format("{} GB a month", quota) : ""},
+      ", ");
+}
+
 inline std::string word_if(const nlohmann::json& object, std::string_view flag, const std::string& word) {
   return flag_field(object, flag).value_or(false) ? word : "";
 }

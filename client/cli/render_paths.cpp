@@ -15,6 +15,22 @@ using nlohmann::json;
 constexpr std::size_t kMaxHops = 8;
 constexpr std::size_t kWidestColumn = 96;
 
+// Over the branches that have the figure, by their weights.
+struct Average {
+  double sum = 0;
+  double weight = 0;
+
+  void add(std::optional<double> value, double branch_weight) {
+    // A branch that is down has no weight, but its figures are still shown beside it.
+    const double counted = value ? std::max(branch_weight, 1e-9) : 0;
+    sum += value.value_or(0) * counted;
+    weight += counted;
+  }
+  [[nodiscard]] std::string text(double scale, std::string_view unit) const {
+    return weight > 0 ? fmt::format("{:.1f}{}", scale * sum / weight, unit) : "-";
+  }
+};
+
 // A relay, with the totals of the branches through it.
 struct Hop {
   std::string label;
@@ -22,10 +38,15 @@ struct Hop {
   std::uint64_t sent = 0;
   std::uint64_t received = 0;
   bool up = false;
+  Average round_trip{};
+  Average loss{};
   std::vector<Hop> next;
 
   void count(const json& branch) {
-    weight += std::max(0.0, number_field(branch, "weight").value_or(0));
+    const double its_weight = std::max(0.0, number_field(branch, "weight").value_or(0));
+    weight += its_weight;
+    round_trip.add(number_field(branch, "rtt_ms"), its_weight);
+    loss.add(number_field(branch, "loss"), its_weight);
     sent += count_field(branch, "cells_sent").value_or(0);
     received += count_field(branch, "cells_received").value_or(0);
     up = up || text_field(branch, "state") != "down";
@@ -83,11 +104,16 @@ std::string render_tree(const json& tree) {
   std::size_t width = 0;
   for (const Line& line : lines) width = std::max(width, std::min(line.drawing.size(), kWidestColumn));
   std::string text = heading(tree) + '\n';
-  text += fmt::format("{:<{}}  share {:>10} {:>10}\n", "you", width, "cells out", "cells in");
+  const auto figures = [&](const std::string& delay, const std::string& loss) {
+    return root.round_trip.weight + root.loss.weight > 0 ? fmt::format(" {:>10} {:>6}", delay, loss) : "";
+  };
+  text += fmt::format("{:<{}}  share {:>10} {:>10}{}\n", "you", width, "cells out", "cells in",
+                      figures("delay", "loss"));
   for (const auto& [drawing, hop] : lines) {
     const double share = root.weight > 0 ? 100 * hop->weight / root.weight : 0;
-    text += fmt::format("{:<{}}  {:>4.0f}% {:>10} {:>10}{}\n", drawing, width, share, hop->sent,
-                        hop->received, hop->up ? "" : "  down");
+    text += fmt::format("{:<{}}  {:>4.0f}% {:>10} {:>10}{}{}\n", drawing, width, share, hop->sent,
+                        hop->received, figures(hop->round_trip.text(1, " ms"), hop->loss.text(100, "%")),
+                        hop->up ? "" : "  down");
   }
   return text;
 }

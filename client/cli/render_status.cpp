@@ -118,6 +118,9 @@ std::string client_rows(const json& status) {
   text += row("Interface",
               join_present({text_field(status, "interface"), text_field(status, "ipv4_range")}, ", "));
   text += own_relay_rows(field(status, "own_relay"));
+  text += row("Relay limits", relay_limits_text(field(status, "relay_settings")));
+  if (const auto verified = flag_field(status, "verified"); verified && status.contains("guards"))
+    text += row("Paths", *verified ? "verified by a probe" : "not verified");
   for (const json& guard : list_field(status, "guards")) text += row("Guard", guard_text(guard));
   for (const json& service : list_field(status, "services")) text += service_rows(service);
   text += row("Sessions", count_text(status, "sessions"));

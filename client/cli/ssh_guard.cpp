@@ -27,6 +27,10 @@ Reachability reachability_in(const json& status, const json& settings) {
                      .has_interface = !status.contains("interface") || !status["interface"].is_null()};
   for (const std::string_view key : Preferences::kKeys)
     state.settings.set(key, text_field(field(settings, key), "value"));
+  // In no network, it shows that it was left down only by the block that an exit would otherwise have.
+  if (text_field(status, "state") == "unjoined" && !state.settings.exit.is_off() &&
+      state.settings.exit_for_all)
+    state.up = flag_field(status, "kill_switch").value_or(false);
   return state;
 }
 

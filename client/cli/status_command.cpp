@@ -42,7 +42,8 @@ Outcome await_status(const CliInvocation& invocation, std::ostream& err) {
 
 // Counters change all the time, so they alone are no reason to print it again.
 json without_counters(json status) {
-  for (const char* key : {"cells", "transport", "drops", "clock_error_s", "key_cache", "bytes", "quota"})
+  for (const char* key : {"cells", "transport", "drops", "clock_error_s", "key_cache", "bytes", "quota",
+                          "traffic", "new_identity_wait_s"})
     status.erase(key);
   if (text_field(status, "role") == "relay") status.erase("exit");
   return status;

@@ -9,6 +9,8 @@ std::optional<WaitProgress::Step> step_to_connect(const json& status) {
   const std::string state = text_field(status, "state");
   if (state == "connected" || state == "listed") return std::nullopt;
   if (state == "off") return {{"Spindrift is down.", "It stays so until `spindrift up`."}};
+  if (state == "unjoined")
+    return {{"Spindrift is in no network.", "It stays so until `spindrift join INVITATION`."}};
   const std::string detail = text_field(status, "detail");
   return {{detail.empty() ? "The daemon is " + state + '.' : detail,
            "Check that this machine is online and may send UDP; `spindrift doctor` says more."}};

@@ -67,7 +67,12 @@ std::vector<CommandSyntax> client_syntax(CliInvocation& to) {
        CliCommand::kJoin,
        "Set this machine up as a client of a network",
        {kInvitationWord},
-       join + file_options(to.node)},
+       join + file_options(to.node) + Options{risk_option(to)}},
+      {"leave",
+       CliCommand::kLeave,
+       "Leave the network that the daemon has joined, and keep the keys",
+       {},
+       {risk_option(to)}},
       {"up", CliCommand::kUp, "Connect, after `down`", {}, switch_options(to)},
       {"down",
        CliCommand::kDown,
@@ -190,6 +195,9 @@ std::vector<CommandSyntax> relay_syntax(CliInvocation& to) {
       {"--authority", "", &node.authority, "Become an authority, once an update adds this machine"},
       {"--front-end-of", "KEY_FILE", &node.front_end_of,
        "Serve as the authority whose identity.key this is a copy of; needs --etcd"}};
+  const Options limits{
+      {"--bandwidth", "MBIT", &to.bandwidth, "The most that it sends, in Mbit/s; 0 for no cap"},
+      {"--quota", "GIGABYTES", &to.quota, "The most that it sends and receives in a month; 0 for no limit"}};
   return {{"init",
            CliCommand::kRelayInit,
            "Set this machine up as a relay",
@@ -200,8 +208,8 @@ std::vector<CommandSyntax> relay_syntax(CliInvocation& to) {
            "Show whether the relay is listed, or why not",
            {},
            status_options(to)},
-          {"on", CliCommand::kRelayOn, "Make this client a relay too"},
-          {"off", CliCommand::kRelayOff, "Stop relaying for others"}};
+          {"on", CliCommand::kRelayOn, "Make this client a relay too", {}, limits},
+          {"off", CliCommand::kRelayOff, "Stop relaying for others", {}, limits}};
 }
 
 std::vector<CommandSyntax> service_syntax(CliInvocation& to) {

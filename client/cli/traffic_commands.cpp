@@ -12,12 +12,9 @@ namespace spindrift {
 namespace {
 using nlohmann::json;
 
-// The daemon answers these only after it has changed the firewall and the resolver.
-constexpr std::chrono::seconds kChangeTimeout{30};
-
-json ask_to_change(const CliInvocation& invocation, const std::string& command,
-                   const json& arguments = json::object()) {
-  return ask(invocation, Daemon::kClient, command, arguments, kChangeTimeout);
+bool is_idle(const json& status) {
+  const std::string state = text_field(status, "state");
+  return state == "off" || state == "unjoined";
 }
 
 // Returns the status that ended the wait.
@@ -57,7 +54,7 @@ Outcome go_down(const CliInvocation& invocation, std::ostream& err) {
   guard_ssh(invocation, false);
   const json result = ask_to_change(invocation, "down");
   const json status = await(invocation, err, [](const json& now) -> std::optional<WaitProgress::Step> {
-    if (text_field(now, "state") == "off") return std::nullopt;
+    if (is_idle(now)) return std::nullopt;
     return {{"Closing the sessions.", "`spindrift logs` may say why."}};
   });
   return switched(result, status, "");
@@ -69,8 +66,7 @@ Outcome set_exit(const CliInvocation& invocation, std::ostream& err) {
   const bool wants_exit = text_field(field(result, "exit"), "choice") != "off";
   const json status = await(invocation, err, [&](const json& now) -> std::optional<WaitProgress::Step> {
     if (!wants_exit || invocation.no_wait) return std::nullopt;
-    if (text_field(now, "state") == "off")
-      throw UserError{"the choice is saved, but not in use. " + protection_text(now)};
+    if (is_idle(now)) throw UserError{"the choice is saved, but not in use. " + protection_text(now)};
     if (text_field(field(now, "exit"), "state") == "off")
       throw UserError{"someone else has turned the exit off again. " + protection_text(now)};
     return step_to_reach_exit(now);

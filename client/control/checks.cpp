@@ -25,6 +25,7 @@ struct Finding {
 };
 
 bool is_down(const json& status) { return text_field(status, "state") == "off"; }
+bool is_unjoined(const json& status) { return text_field(status, "state") == "unjoined"; }
 // Others get only the first few fields.
 bool is_for_operator(const json& status) { return status.contains("network"); }
 
@@ -36,6 +37,8 @@ Finding check_daemon(const Observations& seen) {
             fmt::format("It is version {}, and this program {}.", version, SPINDRIFT_VERSION),
             "Restart the daemon after an upgrade."};
   }
+  if (is_unjoined(seen.status))
+    return {Verdict::kWarning, "It answers, and is in no network.", "Run `spindrift join INVITATION`."};
   if (!is_for_operator(seen.status))
     return {Verdict::kWarning, "It answers, but shows you only its state.",
             "Use sudo, or join the operator group."};
@@ -99,6 +102,16 @@ Finding check_guards(const Observations& seen) {
   return {
       Verdict::kProblem, detail,
       "Check that this machine is online, past any log-in page, and that no firewall blocks outgoing UDP."};
+}
+
+Finding check_paths(const Observations& seen) {
+  const std::optional<bool> verified = flag_field(seen.status, "verified");
+  if (verified.value_or(false)) return {Verdict::kOk, "A probe has lately come back through the relays."};
+  if (!verified || !is_connected(seen.status)) return {Verdict::kSkipped, ""};
+  const std::string detail = text_field(seen.status, "detail");
+  if (detail.empty()) return {Verdict::kSkipped, "A probe is on its way."};
+  return {Verdict::kProblem, detail,
+          "`spindrift paths` shows where cells are lost. If it lasts, ask whoever runs the network."};
 }
 
 // Empty if programs' questions reach the daemon.
@@ -213,8 +226,9 @@ std::vector<Check> diagnose(const Observations& seen) {
     checks.push_back({id, title, finding.verdict, finding.detail, finding.remedy});
   };
   const auto if_up = [&](Finding (*check)(const Observations&)) {
-    return is_for_operator(seen.status) && !is_down(seen.status) ? check(seen)
-                                                                 : Finding{Verdict::kSkipped, ""};
+    return is_for_operator(seen.status) && !is_down(seen.status) && !is_unjoined(seen.status)
+               ? check(seen)
+               : Finding{Verdict::kSkipped, ""};
   };
   add("daemon", "Daemon", check_daemon(seen));
   if (text_field(seen.status, "role") == "relay") {
@@ -223,6 +237,7 @@ std::vector<Check> diagnose(const Observations& seen) {
     add("tun", "TUN", check_tun(seen));
     add("directory", "Directory", if_up(check_directory));
     add("guards", "Guards", if_up(check_guards));
+    add("paths", "Paths", if_up(check_paths));
     add("clock", "Clock", if_up(check_clock));
     add("dns", "DNS", if_up(check_dns));
     add("kill_switch", "Kill switch", check_kill_switch(seen));

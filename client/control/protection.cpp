@@ -14,7 +14,17 @@ std::string exceptions_text(const nlohmann::json& status) {
          " reached directly.";
 }
 
+std::string unjoined_text(const nlohmann::json& status) {
+  if (!status.contains("protection")) return "Spindrift is in no network, and hides nothing.";
+  if (text_field(status, "protection") != "blocked")
+    return "Spindrift is in no network: traffic is NOT hidden.";
+  return std::string{
+             "Spindrift is in no network, and traffic is BLOCKED. To lift the block, run `spindrift down`"} +
+         (flag_field(status, "lockdown").value_or(false) ? " and `spindrift set lockdown false`." : ".");
+}
+
 std::string protection_rule_text(const nlohmann::json& status) {
+  if (text_field(status, "state") == "unjoined") return unjoined_text(status);
   const std::string protection = text_field(status, "protection");
   const bool lockdown = flag_field(status, "lockdown").value_or(false);
   if (protection == "exit") return "Ordinary traffic and names go through the exit, and are hidden.";

@@ -22,8 +22,8 @@ bool is_among(std::string_view word, std::initializer_list<std::string_view> wor
 bool holds_sentences(std::string_view key) { return is_among(key, {"detail", "remedy", "warnings", "log"}); }
 
 bool is_harmless(std::string_view key, std::string_view value) {
-  return is_among(key, {"state", "role", "protection", "method", "mode", "profile", "source", "verdict",
-                        "title", "id", "flags", "cli_version", "daemon_version"}) ||
+  return is_among(key, {"state", "step", "network_source", "role", "protection", "method", "mode", "profile",
+                        "source", "verdict", "title", "id", "flags", "cli_version", "daemon_version"}) ||
          is_among(value, {"", "none", "auto", "off", "all", "proxy", "true", "false", "fast", "balanced",
                           "strict", "debug", "info", "warning", "error", "spindrift0"});
 }
@@ -70,6 +70,9 @@ std::string redacted_sentences(std::string_view text, const Words& hidden) {
 }  // namespace
 
 json redacted(json report) {
+  // A relay is public, so an unusual port could name this machine.
+  if (const json::json_pointer port{"/status/relay_settings/port"}; report.contains(port))
+    report[port] = kHidden;
   Words hidden;
   for_each_text(report, "", [&](const std::string& key, std::string& text) {
     if (holds_sentences(key) || is_harmless(key, text)) return;

@@ -9,12 +9,16 @@
 #include "core/base/user_error.hpp"
 #include "core/records/names.hpp"
 #include "core/runtime/clock.hpp"
+#include "core/runtime/control_logs.hpp"
+#include "core/runtime/daemon/network_file.hpp"
 #include "core/runtime/daemon/network_state.hpp"
-
+#include "core/runtime/files.hpp"
 #include "core/runtime/log.hpp"
 
 namespace spindrift {
 namespace {
+
+constexpr const char* kUnjoined = "Spindrift is in no network; join one with `spindrift join INVITATION`";
 
 bool routes_everything(const Preferences& preferences) {
   return !preferences.exit.is_off() && preferences.exit_for_all;
@@ -41,6 +45,10 @@ Client::Client(EventLoop& loop, const std::filesystem::path& config_file, const 
     shield_.emplace(loop);
     mark_own_sockets();
   }
+  if (!has_network(config.common)) {
+    start_unjoined();
+    return;
+  }
   if (!settings_.stored().down) {
     connect();
     return;
@@ -50,6 +58,13 @@ Client::Client(EventLoop& loop, const std::filesystem::path& config_file, const 
   if (owns_machine_) unhook();
   network_name_ = load_network(config.common).current().name;
   log_info("Spindrift was left down; start it with `spindrift up`");
+}
+
+// A kill switch that is up may be that of a config which has been lost, so it is not this daemon's to lift.
+void Client::start_unjoined() {
+  if (owns_machine_) found_ = kill_switch_is_up() ? Found::kKillSwitch : Found::kNoKillSwitch;
+  enforce();
+  log_info(kUnjoined);
 }
 
 void Client::connect() {
@@ -91,6 +106,7 @@ void Client::connect() {
 
 void Client::disconnect() {
   if (connection_) connection_->close(monotonic_now());
+  earlier_traffic_ = traffic();
   settings_.attach(nullptr);
   connection_.reset();
 }
@@ -138,15 +154,82 @@ void Client::enforce_shield(bool is_down) {
   }
   if (plan.tunnel || plan.blocks()) {
     shield_->apply(plan);
-  } else {
+    found_.reset();
+  } else if (!found_) {
     shield_->remove();
   }
 }
 
 void Client::up() {
   if (connection_) return;
+  if (!is_joined()) throw UserError{kUnjoined};
   settings_.set_down(false);
   connect();
+}
+
+void Client::check_may_join(const Network& network) const {
+  static_cast<void>(network_file_text(network));  // It refuses one that could not be stored.
+  const CommonConfig& common = settings_.config_at_start().common;
+  if (is_joined()) {
+    const Bytes wanted = network.encode();
+    if (wanted == read_network(load_yaml(common.network_file)).encode() ||
+        wanted == load_network(common).current().encode())
+      return;
+    throw UserError{
+        fmt::format("this machine is already in {} \"{}\"; {}",
+                    network.name == network_name_ ? "another version of the network" : "the network",
+                    network_name_.value_or(""),
+                    common.names_network ? "its config names it, so use `sudo spindrift join --replace`"
+                                         : "leave that first, with `spindrift leave`")};
+  }
+  if (settings_.config().common.names_network)
+    throw UserError{"the config now names a network; restart spindriftd to use it"};
+  if (found_ && kill_switch_stands()) {
+    throw UserError{
+        "a kill switch from earlier settings is up, and joining would lift it. Keep it with `spindrift set "
+        "lockdown true`, or lift it with `spindrift down`; then join"};
+  }
+}
+
+void Client::join(const Network& network) {
+  check_may_join(network);
+  if (is_joined()) return up();
+  const bool was_down = settings_.stored().down;
+  write_file_atomically(settings_.config_at_start().common.network_file,
+                        bytes_of(network_file_text(network)));
+  found_.reset();
+  try {
+    settings_.set_down(false);
+    connect();
+  } catch (const UserError&) {
+    // Left in place, it would keep the next start from getting as far as being told to leave.
+    forget_network();
+    settings_.set_down(was_down);
+    enforce();
+    throw;
+  }
+  log_info("joined a network");
+}
+
+std::string Client::leave() {
+  std::string name = network_name_.value_or("");
+  if (!is_joined()) throw UserError{"Spindrift is in no network, so there is none to leave"};
+  if (settings_.config_at_start().common.names_network) {
+    throw UserError{fmt::format("{} names the network; remove its `network` line, and restart spindriftd",
+                                settings_.config_file().string())};
+  }
+  // The machine first: after a crash, only a daemon that is still joined would put it back.
+  disconnect();
+  if (owns_machine_) unhook();
+  enforce();
+  forget_network();
+  log_info("left the network");
+  return name;
+}
+
+void Client::forget_network() {
+  remove_file(settings_.config_at_start().common.network_file);
+  network_name_.reset();
 }
 
 std::optional<std::string> Client::down() {
@@ -159,6 +242,7 @@ std::optional<std::string> Client::down() {
   }
   disconnect();
   if (owns_machine_) unhook();
+  found_.reset();
   enforce();
   log_info("down");
   return warning;
@@ -215,13 +299,25 @@ void Client::stop() {
 }
 
 Connection& Client::connection() const {
+  if (!is_joined()) throw UserError{kUnjoined};
   if (!connection_) throw UserError{"Spindrift is down; start it with `spindrift up`"};
   return *connection_;
 }
 
-std::string_view Client::protection() const {
+bool Client::kill_switch_stands() const {
+  // Nothing watches one that was found, so the kernel is asked.
+  if (found_ == Found::kKillSwitch) return kill_switch_is_up();
+  return shield_ && shield_->kill_switch_is_up();
+}
+
+PayloadCounts Client::traffic() const {
+  const PayloadCounts present = connection_ ? connection_->tunnel().context().payload : PayloadCounts{};
+  return {earlier_traffic_.sent + present.sent, earlier_traffic_.received + present.received};
+}
+
+std::string_view Client::protection(bool kill_switch) const {
   const Preferences& preferences = settings_.preferences();
-  if (shield_ && shield_->kill_switch_is_up()) {
+  if (kill_switch) {
     const bool works =
         connection_ && connection_->tunnel().main().outlet().state() == Outlet::State::kWorking;
     return works && routes_everything(preferences) ? "exit" : "blocked";
@@ -261,29 +357,48 @@ std::vector<std::string> Client::warnings() const {
   return warnings;
 }
 
-nlohmann::json Client::status() const {
-  nlohmann::json status{{"state", "off"},
-                        {"detail", "Spindrift is down; start it with `spindrift up`."},
-                        {"network", network_name_},
-                        {"warnings", warnings()}};
-  const Outlet* outlet = connection_ ? &connection_->tunnel().main().outlet() : nullptr;
-  if (connection_) {
-    const Tunnel& tunnel = connection_->tunnel();
-    const Interface* interface = connection_->interface();
-    status = status_report(
-        tunnel, {monotonic_now(), wall_now(), interface != nullptr ? interface->name() : "", warnings()});
-    status["dns"] = dns_report();
-    const ProxyServer* proxy = connection_->proxy();
-    status["proxy"] = proxy != nullptr ? nlohmann::json(proxy->endpoint().to_string()) : nlohmann::json();
-    if (const RelayHost* host = connection_->relay().host()) {
-      status["own_relay"] = {{"relay", to_string(host->node().id())},
-                             {"state", host->state()},
-                             {"detail", host->problem()},
-                             {"sends_as_relay", tunnel.overlay().layers().uplink().sends_as_relay()}};
-    }
+nlohmann::json Client::connection_report() const {
+  const Tunnel& tunnel = connection_->tunnel();
+  const Interface* interface = connection_->interface();
+  nlohmann::json status = status_report(
+      tunnel, {monotonic_now(), wall_now(), interface != nullptr ? interface->name() : "", warnings()});
+  status["dns"] = dns_report();
+  const ProxyServer* proxy = connection_->proxy();
+  status["proxy"] = proxy != nullptr ? nlohmann::json(proxy->endpoint().to_string()) : nlohmann::json();
+  if (const RelayHost* host = connection_->relay().host()) {
+    status["own_relay"] = {{"relay", to_string(host->node().id())},
+                           {"state", host->state()},
+                           {"detail", host->problem()},
+                           {"sends_as_relay", tunnel.overlay().layers().uplink().sends_as_relay()}};
   }
-  status["protection"] = protection();
-  status["kill_switch"] = shield_ && shield_->kill_switch_is_up();
+  return status;
+}
+
+nlohmann::json Client::idle_report() const {
+  return {{"state", is_joined() ? "off" : "unjoined"},
+          {"detail",
+           is_joined() ? "Spindrift is down; start it with `spindrift up`." : std::string{kUnjoined} + '.'},
+          {"network", network_name_ ? nlohmann::json(*network_name_) : nlohmann::json()},
+          {"step", nullptr},
+          {"verified", false},
+          {"warnings", warnings()}};
+}
+
+nlohmann::json Client::status() const {
+  nlohmann::json status = connection_ ? connection_report() : idle_report();
+  const Outlet* outlet = connection_ ? &connection_->tunnel().main().outlet() : nullptr;
+  const bool kill_switch = kill_switch_stands();
+  const Instant now = monotonic_now();
+  status["instance"] = process_instance();
+  status["network_source"] = nullptr;
+  if (is_joined())
+    status["network_source"] = settings_.config_at_start().common.names_network ? "config" : "join";
+  status["traffic"] = {{"bytes_sent", traffic().sent}, {"bytes_received", traffic().received}};
+  status["new_identity_wait_s"] =
+      std::chrono::ceil<std::chrono::seconds>(std::max(next_identity_, now) - now).count();
+  status["relay_settings"] = relay_settings_report(settings_.wants_relay(), settings_.relay_settings());
+  status["protection"] = protection(kill_switch);
+  status["kill_switch"] = kill_switch;
   status["lockdown"] = settings_.preferences().lockdown;
   status["lan"] = settings_.preferences().lan;
   status["bypass"] = nlohmann::json::array();
@@ -296,13 +411,14 @@ nlohmann::json Client::status() const {
 bool block_if_wanted(const std::filesystem::path& config_file) {
   ShieldPlan plan;
   try {
-    const ClientConfig config = read_client_config(load_yaml(config_file));
+    const ClientConfig config = load_client_config(config_file);
     const StoredSettings stored = StoredSettings::load(stored_settings_file(config.common));
     if (config.interface) plan = block_for(config.preferences_with(stored.preferences), stored.down);
   } catch (const UserError& error) {
     std::error_code ignored;
-    // A machine that has never joined a network has nothing to hide.
-    if (!std::filesystem::exists(config_file, ignored)) {
+    // Only the usual file can be absent on a machine that has something to hide.
+    if (!std::filesystem::exists(config_file, ignored) &&
+        config_file != Places::from_environment().client_config()) {
       log_warning(fmt::format("cannot find {}, so nothing is blocked", config_file.string()));
       return false;
     }

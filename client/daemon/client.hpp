@@ -18,6 +18,11 @@ class Client {
   void up();
   // Returns a warning if the next start will not know that it was left down.
   std::optional<std::string> down();
+  // Stores the network and connects. It is harmless for the network that it has already.
+  void join(const Network& network);
+  void check_may_join(const Network& network) const;
+  // Undoes a join, and returns the network's name. Keys, settings and any kill switch stay.
+  std::string leave();
   // Starts afresh, with the kill switch left in force.
   void reconnect();
   // Returns how many sessions it has ended.
@@ -31,19 +36,26 @@ class Client {
 
   [[nodiscard]] LiveSettings& settings() { return settings_; }
   [[nodiscard]] bool is_up() const { return connection_ != nullptr; }
-  // Throws UserError while it is down.
+  // Throws UserError while it is down or in no network.
   [[nodiscard]] Connection& connection() const;
   [[nodiscard]] nlohmann::json status() const;
 
  private:
   void connect();
+  void start_unjoined();
+  void forget_network();
   void disconnect();
   void unhook();
   void enforce();
   void enforce_shield(bool is_down);
   void remember_exit_key();
   void forget_last_exits_answers();
-  [[nodiscard]] std::string_view protection() const;
+  [[nodiscard]] bool is_joined() const { return network_name_.has_value(); }
+  [[nodiscard]] bool kill_switch_stands() const;
+  [[nodiscard]] std::string_view protection(bool kill_switch) const;
+  [[nodiscard]] nlohmann::json connection_report() const;
+  [[nodiscard]] nlohmann::json idle_report() const;
+  [[nodiscard]] PayloadCounts traffic() const;
   [[nodiscard]] nlohmann::json dns_report() const;
   [[nodiscard]] std::vector<std::string> warnings() const;
 
@@ -54,7 +66,11 @@ class Client {
   std::optional<ShieldKeeper> shield_;
   std::optional<ResolverHook> hook_;
   std::string unhook_failure_;
-  std::string network_name_;
+  std::optional<std::string> network_name_;
+  // What a start without a network found in the firewall. It is left alone until a setting replaces it.
+  enum class Found : std::uint8_t { kNoKillSwitch, kKillSwitch };
+  std::optional<Found> found_;
+  PayloadCounts earlier_traffic_;
   std::unique_ptr<Connection> connection_;
   Instant next_identity_ = kLongAgo;
   std::optional<RelayId> resolving_exit_;

@@ -5,6 +5,7 @@
 #include "core/base/text.hpp"
 #include "core/base/user_error.hpp"
 #include "core/runtime/daemon/network_file.hpp"
+#include "core/runtime/files.hpp"
 
 namespace spindrift {
 namespace {
@@ -68,7 +69,7 @@ ClientConfig read_client_config(const YamlNode& file) {
   file.allow_keys({"version", "network", "state_dir", "control_socket", "operator_group", "log_level",
                    "profile", "key_reuse", "interface", "dns", "services", "relay", "exit", "exit_for", "lan",
                    "bypass", "lockdown", "proxy"});
-  ClientConfig config{read_common_config(file, "spindrift")};
+  ClientConfig config{read_client_common_config(file)};
   config.preferences = read_preferences(file);
   if (const auto node = file.optional("key_reuse")) config.key_reuse = node->number(0, 1);
   if (const auto node = file.optional("interface")) config.interface = read_interface(*node);
@@ -88,6 +89,12 @@ ClientConfig read_client_config(const YamlNode& file) {
   if (const auto node = file.optional("services")) config.services = read_services(*node);
   if (const auto node = file.optional("relay")) read_relay(*node, config);
   return config;
+}
+
+ClientConfig load_client_config(const std::filesystem::path& file, const Places& places) {
+  if (file.lexically_normal() == places.client_config().lexically_normal() && is_absent(file))
+    return {.common = default_client_common_config(places), .has_file = false};
+  return read_client_config(load_yaml(file));
 }
 
 }  // namespace spindrift

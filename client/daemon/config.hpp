@@ -22,12 +22,16 @@ struct ClientConfig {
   std::vector<ServiceConfig> services{};
   std::optional<bool> relay{};
   RelaySettings relay_settings{};
+  bool has_file = true;
 
   // With those that were set by command, which win. Throws UserError.
   [[nodiscard]] Preferences preferences_with(const Preferences::Values& overrides) const;
 };
 
 ClientConfig read_client_config(const YamlNode& file);
+// The machine's usual file may be absent, which gives the defaults.
+ClientConfig load_client_config(const std::filesystem::path& file,
+                                const Places& places = Places::from_environment());
 // From among the keys of a map.
 Preferences::Values read_preferences(const YamlNode& node);
 

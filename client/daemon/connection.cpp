@@ -36,7 +36,7 @@ Connection::Connection(EventLoop& loop, const ClientConfig& config, const Prefer
               interface_ ? interface_->writer() : nullptr},
       services_{loop, random_, config.common.state_dir / "services", tunnel_, interface_.get()},
       enclosures_{loop, tunnel_},
-      routes_{loop, [this] { tunnel_.on_network_change(monotonic_now()); }} {
+      routes_{loop, [this] { on_network_change(); }} {
   if (!interface_) return;
   catcher_ = std::make_unique<CatcherSocket>(loop, listen_on_interface(interface_->name(), Protocol::kTcp),
                                              tunnel_.main().catcher());
@@ -103,6 +103,11 @@ void Connection::listen_as_proxy(const std::optional<Endpoint>& endpoint) {
   }
 }
 
+void Connection::on_network_change() {
+  clash_is_known_ = false;
+  tunnel_.on_network_change(monotonic_now());
+}
+
 void Connection::receive(const Endpoint& from, ByteView run, std::size_t size) {
   const Instant now = monotonic_now();
   for_each_datagram(run, size, [&](ByteView datagram) { tunnel_.from_socket(now, from, datagram); });
@@ -166,7 +171,7 @@ void Connection::save() { saved_.save(tunnel_.overlay().layers().pinned(), tunne
 void Connection::leave(Instant now) {
   // While the relay still carries this client's cells.
   tunnel_.close(now);
-  relay_.leave(now, kRelayGrace);
+  relay_.retire(now, kRelayGrace);
 }
 
 void Connection::close(Instant now) {
@@ -196,11 +201,13 @@ std::vector<std::string> Connection::warnings() const {
   std::vector<std::string> warnings{saved_.failure(), update_failure_, proxy_failure_};
   std::erase(warnings, "");
   std::ranges::move(services_.warnings(), std::back_inserter(warnings));
-  if (const std::optional<IpPrefix> route = interface_ ? interface_->clashing_route() : std::nullopt) {
+  if (interface_ && !clash_is_known_) clashing_route_ = interface_->clashing_route();
+  clash_is_known_ = true;
+  if (clashing_route_) {
     warnings.push_back(
         fmt::format("The route to {} overlaps the .anon range, so its hosts are out of reach; restart "
                     "spindriftd to move to a free one.",
-                    route->to_string()));
+                    clashing_route_->to_string()));
   }
   return warnings;
 }

@@ -52,6 +52,7 @@ class Connection {
  private:
   std::unique_ptr<Interface> make_interface();
   Tunnel::Options tunnel_options(const Preferences& preferences, const NetworkHistory& network);
+  void on_network_change();
   void receive(const Endpoint& from, ByteView run, std::size_t size);
   void resolve(const std::string& name, std::function<void(AnonAnswer)> done);
   void listen_as_proxy(const std::optional<Endpoint>& endpoint);
@@ -76,6 +77,9 @@ class Connection {
   RouteWatch routes_;
   Names names_ = Names::kUpstream;
   std::string proxy_failure_;
+  // Finding it reads every route, which is too much for each status.
+  mutable std::optional<IpPrefix> clashing_route_;
+  mutable bool clash_is_known_ = false;
   std::uint64_t layers_saved_ = 0;
   std::size_t pins_saved_ = tunnel_.trust().pins.size();
   RelayTable::Ptr view_saved_ = tunnel_.overlay().view().relays();

@@ -56,7 +56,7 @@ class ClientDaemon {
 }  // namespace
 
 void run_client(const std::filesystem::path& config_file) {
-  const ClientConfig config = read_client_config(load_yaml(config_file));
+  const ClientConfig config = load_client_config(config_file);
   set_log_level(config.common.log_level);
   make_private_directory(config.common.state_dir);
   const DirectoryLock lock{config.common.state_dir};

@@ -12,7 +12,7 @@
 namespace spindrift {
 namespace {
 
-bool wants_relay(const ClientConfig& config, const StoredSettings& stored) {
+bool calls_for_relay(const ClientConfig& config, const StoredSettings& stored) {
   return stored.relay.value_or(config.relay.value_or(false));
 }
 
@@ -92,7 +92,9 @@ void LiveSettings::pin_exit(const ExitChoice& exit) {
 }
 
 void LiveSettings::reload() {
-  const ClientConfig config = read_client_config(load_yaml(config_file_));
+  // A config that has gone must not pass for the defaults, which would lift its kill switch.
+  const ClientConfig config =
+      config_.has_file ? read_client_config(load_yaml(config_file_)) : load_client_config(config_file_);
   // Taken for empty, a lost file would lift the kill switch.
   if (std::error_code ignored; stored_ != StoredSettings{} && !std::filesystem::exists(stored_file_, ignored))
     stored_.save(stored_file_);
@@ -164,11 +166,13 @@ void LiveSettings::apply(const ClientConfig& config, StoredSettings stored, bool
   Tunnel& tunnel = connection_->tunnel();
   DesktopRelay& relay = connection_->relay();
   Services::Plan plan = connection_->services().prepare(wanted);
-  const bool relays = wants_relay(config, stored);
+  const bool relays = calls_for_relay(config, stored);
   std::unique_ptr<RelayHost> new_relay;
   std::string relay_failure;
   try {
-    if (relays) new_relay = relay.prepare(config.relay_settings, tunnel.overlay().view().history());
+    if (relays)
+      new_relay = relay.prepare(stored.relay_limits.applied_to(config.relay_settings),
+                                tunnel.overlay().view().history());
   } catch (const UserError& error) {
     // Only a running daemon can be told `relay off`, so an earlier `relay on` must not keep it from starting.
     const bool was_switched_on = stored.relay && (!by_command || stored_.relay);
@@ -187,10 +191,12 @@ void LiveSettings::apply(const ClientConfig& config, StoredSettings stored, bool
     relay.start(std::move(new_relay), tunnel);
     enforce_();  // Its port must pass the kill switch.
   }
-  if (!relays) relay.leave(now);
+  relays ? relay.stay() : relay.leave(now);
   if (!relay_failure.empty() && relay_failure != relay_failure_) log_warning(relay_failure);
   relay_failure_ = std::move(relay_failure);
 }
+
+bool LiveSettings::wants_relay() const { return calls_for_relay(config_, stored_); }
 
 std::vector<std::string> LiveSettings::needs_restart() const {
   std::vector<std::string> keys;
@@ -207,8 +213,7 @@ std::vector<std::string> LiveSettings::needs_restart() const {
                   config_.dns_hook != at_start_.dns_hook);
   if (connection_ == nullptr) return keys;
   note("profile", preferences_.profile.name != connection_->tunnel().overlay().profile().name);
-  note("relay",
-       wants_relay(config_, stored_) && connection_->relay().needs_restart_for(config_.relay_settings));
+  note("relay", wants_relay() && connection_->relay().needs_restart_for(config_.relay_settings));
   return keys;
 }
 
@@ -224,6 +229,16 @@ std::vector<std::string> LiveSettings::warnings() const {
         fmt::format("`spindrift relay {}` overrides the config's `relay`; undo it, or change the config.",
                     *stored_.relay ? "on" : "off"));
   }
+  const auto note_limit = [&](std::string_view key, std::optional<double> in_config,
+                              std::optional<double> stored) {
+    if (in_config.value_or(0) == 0 || !stored || stored == in_config) return;
+    warnings.push_back(fmt::format(
+        "A command overrides the config's `relay.{0}`; undo it with `spindrift relay {1} --{0} {2}`.", key,
+        wants_relay() ? "on" : "off", in_config.value_or(0)));
+  };
+  const RelayLimits configured = RelayLimits::of(config_.relay_settings);
+  note_limit("bandwidth", configured.bandwidth, stored_.relay_limits.bandwidth);
+  note_limit("quota", configured.quota, stored_.relay_limits.quota);
   for (const auto& [key, text] : stored_.preferences) {
     const auto in_config = config_.preferences.find(key);
     if (in_config != config_.preferences.end() && in_config->second != text.substr(0, text.find('@')) &&

@@ -31,6 +31,10 @@ class LiveSettings {
   [[nodiscard]] const ClientConfig& config_at_start() const { return at_start_; }
   [[nodiscard]] const StoredSettings& stored() const { return stored_; }
   [[nodiscard]] const Preferences& preferences() const { return preferences_; }
+  [[nodiscard]] bool wants_relay() const;
+  [[nodiscard]] RelaySettings relay_settings() const {
+    return stored_.relay_limits.applied_to(config_.relay_settings);
+  }
   // Why an earlier `relay on` is not in force; empty if it is, or there was none.
   [[nodiscard]] const std::string& relay_failure() const { return relay_failure_; }
   // The config keys whose new values are not yet in use.

@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "client/daemon/exit_reports.hpp"
+#include "client/daemon/network_text.hpp"
+#include "client/daemon/path_reports.hpp"
 #include "client/daemon/reports.hpp"
 #include "client/daemon/service_requests.hpp"
 #include "core/base/text.hpp"
@@ -30,6 +32,31 @@ json go_down(Client& client, const ControlRequest&) {
   const std::optional<std::string> warning = client.down();
   json result = state_and_warnings(client);
   if (warning) result["warnings"].push_back(*warning);
+  return result;
+}
+
+Network network_in(const json& body) {
+  if (body.contains("invitation") == body.contains("network_file"))
+    throw UserError{"give either `invitation`, or `network_file` with the text of one"};
+  if (body.contains("network_file"))
+    return read_network_text(body.at("network_file").get<std::string>(), "the network file");
+  // A network file may have been pasted in its place.
+  const auto text = body.at("invitation").get<std::string>();
+  return to_lower(text).find("authorities:") != std::string::npos
+             ? read_network_text(text, "the network file")
+             : read_invitation(text);
+}
+
+json join_network(Client& client, const ControlRequest& request) {
+  const Network network = network_in(*request.body);
+  request.body->value("check_only", false) ? client.check_may_join(network) : client.join(network);
+  return {{"network", network.name}, {"authorities", network.signer_count()}};
+}
+
+json leave_network(Client& client, const ControlRequest&) {
+  const std::string name = client.leave();
+  json result = state_and_warnings(client);
+  result["network"] = name;
   return result;
 }
 
@@ -129,7 +156,9 @@ json enclose(Client& client, const ControlRequest& request) {
   return client.connection().enclosures().open(request);
 }
 
-json paths(Client& client, const ControlRequest&) { return paths_report(client.connection().tunnel()); }
+json paths(Client& client, const ControlRequest& request) {
+  return paths_report(client.connection().tunnel(), request.body->value("most_trees", kMostReportedTrees));
+}
 
 json reload(Client& client, const ControlRequest&) {
   client.settings().reload();
@@ -141,9 +170,20 @@ json switch_relay(Client& client, const ControlRequest& request) {
   const bool on = request.body->at("on").get<bool>();
   StoredSettings stored = settings.stored();
   stored.relay = on == settings.config().relay.value_or(false) ? std::nullopt : std::optional{on};
+  const RelayLimits configured = RelayLimits::of(settings.config().relay_settings);
+  const auto take = [&](const char* key, std::optional<double> in_config, std::optional<double>& limit) {
+    if (!request.body->contains(key)) return;
+    limit = request.body->at(key).get<double>();
+    if (limit == in_config) limit.reset();
+  };
+  take("bandwidth", configured.bandwidth, stored.relay_limits.bandwidth);
+  take("quota", configured.quota, stored.relay_limits.quota);
+  stored.relay_limits.check();
   settings.change(stored);
   if (!settings.relay_failure().empty()) throw UserError{settings.relay_failure()};
-  return {{"on", on}, {"port", settings.config().relay_settings.port}, {"warnings", settings.warnings()}};
+  json result = relay_settings_report(on, settings.relay_settings());
+  result["warnings"] = settings.warnings();
+  return result;
 }
 
 json relay_status(Client& client, const ControlRequest&) {
@@ -159,6 +199,8 @@ using OperatorCommand = std::pair<std::string_view, json (*)(Client&, const Cont
 constexpr auto kOperatorCommands = std::to_array<OperatorCommand>({
     {"up", go_up},
     {"down", go_down},
+    {"join", join_network},
+    {"leave", leave_network},
     {"new_identity", new_identity},
     {"get", get_all},
     {"set", set_one},

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "client/daemon/service_config.hpp"
+#include "client/daemon/stored_settings.hpp"
 #include "core/records/names.hpp"
 #include "core/runtime/daemon/status.hpp"
 
@@ -65,32 +65,18 @@ std::vector<std::string> warnings_of(const Tunnel& tunnel, const MachineState& m
   return warnings;
 }
 
-json tree_report(std::string_view purpose, const std::string& peer, const TreeRoute& route) {
-  json branches = json::array();
-  const std::span<const Branch> all = route.tree().branches();
-  for (std::size_t i = 0; i < all.size(); ++i) {
-    json hops = json::array();
-    for (const Relay& relay : all[i].relays) {
-      const char* role = hops.empty()                              ? "guard"
-                         : hops.size() + 1 == all[i].relays.size() ? "outer"
-                                                                   : "middle";
-      hops.push_back({{"role", role},
-                      {"relay", to_string(relay.id())},
-                      {"address", relay.descriptor->addresses.front().to_string()}});
-    }
-    if (hops.empty()) continue;
-    const auto index = static_cast<BranchIndex>(i);
-    branches.push_back({{"hops", hops},
-                        {"state", all[i].works() ? "up" : "down"},
-                        {"weight", route.share(index)},
-                        {"cells_sent", route.traffic(index).sent},
-                        {"cells_received", route.traffic(index).received}});
-  }
-  const std::optional<Duration> round_trip = route.round_trip();
-  return {{"purpose", purpose},
-          {"peer", peer},
-          {"rtt_ms", round_trip ? json(seconds_of(*round_trip) * 1000) : json()},
-          {"branches", branches}};
+json step_of(Progress progress, std::string_view state, const Lookout& lookout) {
+  if (state == "degraded") return nullptr;
+  if (progress == Progress::kConnected) return lookout.was_ever_verified() ? json() : json("paths");
+  return progress == Progress::kAttaching || progress == Progress::kGuardsUnreachable ? "guards"
+                                                                                      : "directory";
+}
+
+std::string_view detail_of(Progress progress, const Lookout& lookout, Instant now) {
+  if (progress != Progress::kConnected) return describe(progress);
+  return lookout.in_vain(now)
+             ? "The guards answer, but probes through the relays do not come back; still trying."
+             : "";
 }
 
 }  // namespace
@@ -151,8 +137,11 @@ json status_report(const Tunnel& tunnel, const MachineState& machine) {
   const Progress progress = tunnel.overlay().progress(machine.now);
   const Duration clock_error =
       context.clock.known() ? machine.wall_clock - context.clock.at(machine.now) : 0s;
-  return {{"state", state_of(progress, context.clock.known())},
-          {"detail", progress == Progress::kConnected ? "" : describe(progress)},
+  const std::string_view state = state_of(progress, context.clock.known());
+  return {{"state", state},
+          {"detail", detail_of(progress, tunnel.lookout(), machine.now)},
+          {"step", step_of(progress, state, tunnel.lookout())},
+          {"verified", tunnel.lookout().verified(machine.now)},
           {"network", tunnel.overlay().network().name},
           {"network_serial", tunnel.overlay().network().serial},
           {"profile", tunnel.overlay().profile().name},
@@ -172,29 +161,12 @@ json status_report(const Tunnel& tunnel, const MachineState& machine) {
           {"warnings", warnings_of(tunnel, machine, clock_error)}};
 }
 
-json paths_report(const Tunnel& tunnel) {
-  // Keeps the reply of a busy service readable, and inside the control socket's limit.
-  constexpr std::size_t kMostTrees = 256;
-  json trees = json::array();
-  std::size_t number = 0;
-  for (const Persona* persona : tunnel.personas()) {
-    const auto add = [&](std::string_view purpose, const std::string& peer, const TreeRoute& route) {
-      if (trees.size() < kMostTrees)
-        trees.emplace_back(tree_report(purpose, peer, route))["persona"] = number;
-    };
-    if (const ExitCall* exit = persona->outlet().call()) add("exit", exit->policy().name, exit->route());
-    for (const auto& [key, peer] : persona->calls().peers()) add("session", peer.name, peer.call.route());
-    ++number;
-  }
-  for (const Hosting::Hosted& hosted : tunnel.hosting().services()) {
-    const std::string name = hosted.claim().shown_name();
-    trees.push_back(tree_report("service", name, hosted.service().door()));
-    for (const auto& [id, visitor] : hosted.service().visitors()) {
-      if (trees.size() < kMostTrees)
-        trees.push_back(tree_report("session", fmt::format("visitor {} of {}", id, name), visitor.route));
-    }
-  }
-  return {{"trees", trees}};
+json relay_settings_report(bool on, const RelaySettings& settings) {
+  const RelayLimits limits = RelayLimits::of(settings);
+  return {{"on", on},
+          {"bandwidth", limits.bandwidth.value_or(0)},
+          {"quota", limits.quota.value_or(0)},
+          {"port", settings.port}};
 }
 
 }  // namespace spindrift

@@ -3,6 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "client/tunnel/tunnel.hpp"
+#include "relay/host/settings.hpp"
 
 namespace spindrift {
 
@@ -17,6 +18,6 @@ struct MachineState {
 std::string_view describe(Overlay::Progress progress);
 nlohmann::json service_report(const Hosting::Hosted& hosted);
 nlohmann::json status_report(const Tunnel& tunnel, const MachineState& machine);
-nlohmann::json paths_report(const Tunnel& tunnel);
+nlohmann::json relay_settings_report(bool on, const RelaySettings& settings);
 
 }  // namespace spindrift

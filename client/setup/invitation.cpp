@@ -1,21 +1,12 @@
 #include "client/setup/invitation.hpp"
 
+#include "client/daemon/network_text.hpp"
 #include "client/setup/files.hpp"
 #include "client/tokens/token.hpp"
 #include "core/base/user_error.hpp"
 #include "core/records/fields.hpp"
-#include "core/runtime/daemon/network_file.hpp"
 
 namespace spindrift {
-namespace {
-
-Network read_invitation(std::string_view text) {
-  std::optional<Network> network = Network::parse(from_token(TokenKind::kInvitation, text));
-  if (!network) throw UserError{"this invitation is to a network that this Spindrift cannot use; upgrade it"};
-  return *std::move(network);
-}
-
-}  // namespace
 
 std::string invitation_to(const Network& network) {
   return to_token(TokenKind::kInvitation, network.encode());
@@ -30,15 +21,7 @@ Network network_from(const std::string& source) {
         "of "
         "what `spindrift network invite` gives"};
   }
-  const std::string text = read_text(source);
-  if (text.find_first_not_of(" \t\r\n") == std::string::npos)
-    throw UserError{source + " is empty; save what `spindrift network invite` gives in it"};
-  try {
-    return read_network(parse_yaml(text, source));
-  } catch (const UserError&) {
-    if (!has_token(text)) throw;
-  }
-  return read_invitation(text);
+  return read_network_text(read_text(source), source);
 }
 
 std::string entry_of(const Authority& authority) {

@@ -94,8 +94,9 @@ std::optional<NewFile> config_to_write(const fs::path& path, const std::string& 
   return fs::exists(path) ? std::nullopt : std::optional{NewFile{path, text, ""}};
 }
 
-std::optional<NewFile> network_to_write(const Network& network, const NodeChoices& choices) {
-  NewFile file{choices.places.network_file(), network_file_text(network), ""};
+std::optional<NewFile> network_to_write(const Network& network, const fs::path& path,
+                                        const NodeChoices& choices) {
+  NewFile file{path, network_file_text(network), ""};
   if (!fs::exists(file.path)) return file;
   try {
     const Network held = read_network(load_yaml(file.path));
@@ -140,6 +141,20 @@ void share_updates(const Places& places, const CommonConfig& common) {
   const Network own = load_network(common).current();
   if (known && known->current().name == own.name && known->current().serial > own.serial)
     save_network_updates(common, *known);
+}
+
+CommonConfig client_common_config(const Places& places) {
+  return fs::exists(places.client_config()) ? read_client_common_config(load_yaml(places.client_config()))
+                                            : default_client_common_config(places);
+}
+
+// Whether this machine's client keeps its network in its state folder, and no option calls for a new config.
+bool joins_in_state_dir(const NodeChoices& choices) {
+  if (needs_client_config(choices)) return false;
+  const CommonConfig common = client_common_config(choices.places);
+  std::error_code unknown;
+  return !common.names_network &&
+         (fs::exists(choices.places.client_config()) || fs::exists(common.network_file, unknown));
 }
 
 struct RelayPlan {
@@ -187,9 +202,22 @@ RelayPlan prepare_relay(NodeChoices& choices, SetupResult& result) {
 }
 
 void finish_relay(const NodeChoices& choices, const RelayPlan& plan, SetupResult& result) {
-  install({network_to_write(result.network, choices), plan.file}, choices, result);
+  install({network_to_write(result.network, choices.places.network_file(), choices), plan.file}, choices,
+          result);
   share_updates(choices.places, plan.config.common);
   result.network = load_network(plan.config.common).current();
+}
+
+void install_client_config(const Network& network, const NodeChoices& choices, SetupResult& result) {
+  const std::string text = client_config_text(choices);
+  check_options(text, result.config_file, [](const YamlNode& file) {
+    if (const auto dns = file.optional("dns")) read_endpoints(dns->required("upstream"), kDnsPort, 8);
+  });
+  const bool stays = config_stays(result.config_file, choices, client_config_text);
+  if (!stays) check_nothing_is_lost(result.config_file, text, choices);
+  install({network_to_write(network, choices.places.network_file(), choices),
+           stays ? std::nullopt : config_to_write(result.config_file, text)},
+          choices, result);
 }
 
 }  // namespace
@@ -210,29 +238,34 @@ SetupResult set_up_relay(const Network& network, NodeChoices choices) {
   return result;
 }
 
+bool needs_client_config(const NodeChoices& choices) {
+  return client_config_text(choices) != client_config_text({.places = choices.places});
+}
+
 SetupResult set_up_client(const Network& network, const NodeChoices& choices) {
   SetupResult result{network, choices.places.client_config()};
-  const std::string text = client_config_text(choices);
-  check_options(text, result.config_file, [](const YamlNode& file) {
-    if (const auto dns = file.optional("dns")) read_endpoints(dns->required("upstream"), kDnsPort, 8);
-  });
-  const auto common = [&] { return read_common_config(load_yaml(result.config_file), "spindrift"); };
-  const bool stays = config_stays(result.config_file, choices, client_config_text);
-  if (!stays) check_nothing_is_lost(result.config_file, text, choices);
-  install(
-      {network_to_write(network, choices), stays ? std::nullopt : config_to_write(result.config_file, text)},
-      choices, result);
-  share_updates(choices.places, common());
-  result.network = load_network(common()).current();
+  if (joins_in_state_dir(choices)) {
+    const CommonConfig common = client_common_config(choices.places);
+    make_private_directory(common.state_dir);
+    install({network_to_write(network, common.network_file, choices)}, choices, result);
+  } else {
+    install_client_config(network, choices, result);
+  }
+  const CommonConfig common = client_common_config(choices.places);
+  share_updates(choices.places, common);
+  result.network = load_network(common).current();
   return result;
 }
 
 std::optional<NetworkHistory> local_network(const Places& places) {
+  std::vector<CommonConfig> configs;
+  if (fs::exists(places.relay_config()))
+    configs.push_back(read_common_config(load_yaml(places.relay_config()), "spindrift-relay"));
+  if (CommonConfig client = client_common_config(places); has_network(client))
+    configs.push_back(std::move(client));
   std::optional<NetworkHistory> newest;
-  for (const auto& [file, program] : {std::pair{places.relay_config(), "spindrift-relay"},
-                                      std::pair{places.client_config(), "spindrift"}}) {
-    if (!fs::exists(file)) continue;
-    NetworkHistory history = load_network(read_common_config(load_yaml(file), program));
+  for (const CommonConfig& config : configs) {
+    NetworkHistory history = load_network(config);
     const bool newer = newest && history.current().name == newest->current().name &&
                        history.current().serial > newest->current().serial;
     if (!newest || newer) newest.emplace(std::move(history));

@@ -17,6 +17,8 @@ struct SetupResult {
 
 SetupResult found_network(const std::string& name, NodeChoices choices);
 SetupResult set_up_relay(const Network& network, NodeChoices choices);
+// Whether an option is given that only a config can carry.
+bool needs_client_config(const NodeChoices& choices);
 SetupResult set_up_client(const Network& network, const NodeChoices& choices);
 
 // The newest version that this machine's relay or client knows; nothing if it has neither.

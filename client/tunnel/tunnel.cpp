@@ -15,6 +15,7 @@ Tunnel::Tunnel(Random& random, Options options, DatagramSink& socket, const Pack
       overlay_{context_,        std::move(options.network),
                options.profile, std::move(options.pinned_relays),
                socket,          options.snapshot},
+      lookout_{overlay_.new_tree(), options.profile.key_reuse},
       trust_{std::make_shared<Resolver::Trust>(Resolver::Trust{std::move(options.name_pins)})},
       gateway_{context_, write_to_interface},
       hosting_{overlay_, gateway_, plan_},
@@ -137,7 +138,7 @@ Instant Tunnel::poll(Instant now) {
                 [&](const auto& entry) { return now - entry.second.last_used > kIdlePersonaLife; });
   others_.remove_if([](const Other& other) { return other.persona.expired(); });
   for_each_persona([&](Persona& persona, bool) { next = std::min(next, persona.poll(now)); });
-  next = std::min(next, hosting_.poll(now));
+  next = std::min({next, hosting_.poll(now), lookout_.poll(now)});
   return std::min(next, overlay_.poll_links(now));
 }
 

@@ -2,6 +2,7 @@
 
 #include "client/tunnel/hosting.hpp"
 #include "client/tunnel/persona.hpp"
+#include "core/path/lookout.hpp"
 
 namespace spindrift {
 
@@ -58,6 +59,7 @@ class Tunnel {
   [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] const AddressPlan& plan() const { return plan_; }
   [[nodiscard]] const Overlay& overlay() const { return overlay_; }
+  [[nodiscard]] const Lookout& lookout() const { return lookout_; }
   [[nodiscard]] const Resolver::Trust& trust() const { return *trust_; }
   // The main one is first.
   [[nodiscard]] std::vector<const Persona*> personas() const;
@@ -84,6 +86,7 @@ class Tunnel {
   AddressPlan plan_;
   IdentitySeed client_seed_;
   Overlay overlay_;
+  Lookout lookout_;
   std::shared_ptr<Resolver::Trust> trust_;
   Gateway gateway_;
   Hosting hosting_;

@@ -17,6 +17,13 @@ std::uint16_t data_within(std::size_t mtu, bool ipv6, std::size_t tcp_header_siz
   return static_cast<std::uint16_t>(mtu - ip_header_size(ipv6) - tcp_header_size);
 }
 
+std::size_t payload_size(const Segment& segment) {
+  constexpr std::size_t kUdpOrEchoHeader = 8;
+  if (segment.is_error()) return 0;
+  return segment.bytes.size() -
+         (segment.protocol == Protocol::kTcp ? tcp_header_size(segment.bytes) : kUdpOrEchoHeader);
+}
+
 // What every host takes (RFC 9293, section 3.7.1), unless the local end has said otherwise.
 std::size_t mtu_for_tcp(const Flow& flow, bool ipv6) {
   if (flow.local_mtu != 0) return flow.local_mtu;
@@ -45,6 +52,7 @@ bool Gateway::to_session(const IpPacket& packet, FlowTable& flows, Transport& tr
   }
   if (packet.segment.kind == Segment::Kind::kTooBig) return false;  // The flow has taken note.
   Segment segment = packet.segment;
+  context_.payload.sent += payload_size(segment);
   if (flows.has_far_addresses()) segment.far = flow->far;
   if (segment.protocol == Protocol::kTcp)
     return send_tcp(segment, *flow, !flows.is_at_exit(), transport, most_window);
@@ -99,6 +107,7 @@ bool Gateway::from_session(const Segment& segment, FlowTable& flows, Transport& 
     if (flows.is_stray(segment)) answer(segment, transport, UnreachableReason::kNoRoute);
     return drop(Drop::kFiltered);
   }
+  context_.payload.received += payload_size(segment);
   const Addresses addresses = addressing(segment.ipv6, *flow);
   const Segment local =
       addresses.redirects != nullptr ? addresses.redirects->inward(segment, borrowed_) : segment;

@@ -23,6 +23,7 @@ BranchIndex TreeRoute::draw_branch() {
   if (tree_generation_ != tree_->generation()) {
     tree_generation_ = tree_->generation();
     shares_.set_usable(tree_->branches());
+    for (std::size_t i = 0; i < tree_->branches().size(); ++i) gauges_[i].follow(tree_->branches()[i]);
   }
   return shares_.draw(uplink_.context().random);
 }
@@ -79,6 +80,12 @@ void TreeRoute::on_round_trip(BranchIndex out, BranchIndex back, Duration time) 
   round_trip_ = round_trip_.value_or(time) + (time - round_trip_.value_or(time)) / 16;
   shares_.on_round_trip(out, time);
   shares_.on_round_trip(back, time);
+  gauges_[out].on_round_trip(time);
+}
+
+void TreeRoute::on_outcome(BranchIndex out, bool lost) {
+  shares_.on_outcome(out, lost);
+  gauges_[out].on_outcome(lost);
 }
 
 void TreeRoute::on_silence(Instant now) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/path/gauge.hpp"
 #include "core/path/prober.hpp"
 #include "core/path/profile.hpp"
 #include "core/path/route.hpp"
@@ -25,7 +26,7 @@ class TreeRoute final : public Route {
   std::optional<Tail> deliver_tail(Instant now) override;
   [[nodiscard]] std::uint64_t breakages() const override { return tree_->breakages(); }
   void on_round_trip(BranchIndex out, BranchIndex back, Duration time) override;
-  void on_outcome(BranchIndex out, bool lost) override { shares_.on_outcome(out, lost); }
+  void on_outcome(BranchIndex out, bool lost) override;
   void on_silence(Instant now) override;
   Instant poll(Instant now) override;
 
@@ -38,6 +39,8 @@ class TreeRoute final : public Route {
   [[nodiscard]] const Tree& tree() const { return *tree_; }
   [[nodiscard]] double share(BranchIndex branch) const { return shares_.share(branch); }
   [[nodiscard]] Traffic traffic(BranchIndex branch) const { return traffic_[branch]; }
+  // Of the packets that left by the branch, to the peer and back.
+  [[nodiscard]] const Gauge& gauge(BranchIndex branch) const { return gauges_[branch]; }
   [[nodiscard]] std::optional<Duration> round_trip() const { return round_trip_; }
 
  private:
@@ -60,6 +63,7 @@ class TreeRoute final : public Route {
   std::optional<std::uint64_t> tree_generation_;
   std::optional<Duration> round_trip_;
   std::array<Traffic, Tree::kOuters> traffic_{};
+  std::array<Gauge, Tree::kOuters> gauges_{};
   std::uint64_t received_ = 0;
   std::array<std::uint64_t, Tree::kOuters> received_when_heard_{};
   Instant next_adjustment_ = kLongAgo;

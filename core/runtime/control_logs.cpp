@@ -7,14 +7,19 @@
 
 namespace spindrift {
 
+const std::string& process_instance() {
+  static const std::string instance =
+      std::to_string(std::chrono::system_clock::now().time_since_epoch().count());
+  return instance;
+}
+
 ControlReply logs_reply(const ControlRequest& request) {
   if (!request.is_operator) {
     return ControlReply::error(ControlError::kPermissionDenied,
                                "only operators may read the log; use sudo, or join the operator group");
   }
-  // Tells this process from an earlier one, whose cursors mean nothing here.
-  static const std::string instance =
-      std::to_string(std::chrono::system_clock::now().time_since_epoch().count());
+  // An earlier process's cursors mean nothing here.
+  const std::string& instance = process_instance();
   const bool continues = request.body->value("instance", instance) == instance;
   const LogExcerpt log = log_lines_after(continues ? request.body->value("after", std::uint64_t{0}) : 0);
   return ControlReply::result(

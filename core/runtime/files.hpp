@@ -21,6 +21,11 @@ void write_file_atomically(const std::filesystem::path& path, ByteView content);
 // The same, but returns false and changes nothing if the file exists.
 [[nodiscard]] bool create_file_atomically(const std::filesystem::path& path, ByteView content);
 
+// Lasts through a crash. A file that is not there is no failure.
+void remove_file(const std::filesystem::path& path);
+// False for a broken link, and for a place that this user may not look into. It never fails.
+[[nodiscard]] bool is_absent(const std::filesystem::path& path);
+
 // Makes the folder, closed to other users, and any missing parents. One that exists keeps its mode.
 void make_private_directory(const std::filesystem::path& path);
 // The same, but every user may look inside.

@@ -104,6 +104,12 @@ FileDescriptor open_folder(const fs::path& path) {
   return folder;
 }
 
+void sync_folder_of(const fs::path& path) {
+  const FileDescriptor folder = open_folder(path.parent_path());
+  // EINVAL: this file system cannot sync a folder.
+  if (fsync(folder.get()) != 0 && errno != EINVAL) fail("write", path, errno);
+}
+
 // `place` gives the finished file its name. Returns false if it found the name taken.
 bool store(const fs::path& path, ByteView content, int (*place)(const char*, const char*)) {
   std::string temporary = path.string() + ".new-XXXXXX";
@@ -113,9 +119,7 @@ bool store(const fs::path& path, ByteView content, int (*place)(const char*, con
   const int error = errno;
   unlink(temporary.c_str());
   if (!placed && error != EEXIST) fail("write", path, error);
-  const FileDescriptor folder = open_folder(path.parent_path());
-  // EINVAL: this file system cannot sync a folder.
-  if (fsync(folder.get()) != 0 && errno != EINVAL) fail("write", path, errno);
+  sync_folder_of(path);
   return placed;
 }
 
@@ -147,6 +151,16 @@ void write_file_atomically(const fs::path& path, ByteView content) { store(path,
 
 bool create_file_atomically(const fs::path& path, ByteView content) {
   return store(path, content, place_if_free);
+}
+
+void remove_file(const fs::path& path) {
+  if (unlink(path.c_str()) == 0) return sync_folder_of(path);
+  if (errno != ENOENT) fail("remove", path, errno);
+}
+
+bool is_absent(const fs::path& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) != 0 && errno == ENOENT;
 }
 
 void make_private_directory(const fs::path& path) { make_directories(path, 0700); }

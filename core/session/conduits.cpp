@@ -31,6 +31,7 @@ class Passages::End final : public Conduit {
     if (owner_->streams().is_reset_by_peer(passage_->id)) return {};
     Streams::Input input = owner_->streams().read(passage_->id);
     passage_->input_ended = input.ended;
+    counts().received += input.bytes.size();
     if (!input.bytes.empty()) owner_->wake();
     return {std::move(input.bytes), input.ended};
   }
@@ -48,10 +49,12 @@ class Passages::End final : public Conduit {
 
  private:
   [[nodiscard]] bool is_open() const { return owner_->is_live(*passage_) && passage_->state == State::kOpen; }
+  [[nodiscard]] PayloadCounts& counts() const { return owner_->session_->context().payload; }
 
   void send(Bytes bytes, bool last) {
     if (!is_open() || passage_->output_ended) return;
     passage_->output_ended = last;
+    counts().sent += bytes.size();
     if (!owner_->streams().write(passage_->id, std::move(bytes), last)) return owner_->cut(passage_);
     std::ignore = room();  // So that a writer who has used it all is told of more.
     owner_->wake();

@@ -58,6 +58,7 @@ class Session {
   [[nodiscard]] const SessionBinding& binding() const { return binding_; }
   // A responder's session is over when the peer has closed it or has been silent for `patience`.
   [[nodiscard]] bool abandoned(Instant now, Duration patience) const;
+  [[nodiscard]] Context& context() const { return context_; }
   [[nodiscard]] Transport& transport() { return *transport_; }
   [[nodiscard]] const Transport& transport() const { return *transport_; }
 

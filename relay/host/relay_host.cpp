@@ -120,6 +120,12 @@ void RelayHost::leave(Instant now, Duration grace) {
   next_review_ = kLongAgo;
 }
 
+void RelayHost::stay() {
+  if (!exiting_ || has_left()) return;
+  exiting_ = false;
+  next_review_ = kLongAgo;
+}
+
 void RelayHost::review(Instant now) {
   review_addresses(now);
   review_duty(now);

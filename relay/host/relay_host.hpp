@@ -41,6 +41,8 @@ class RelayHost {
   // Begins a graceful exit. Keep polling until has_left(), which is when the relay has been idle for a
   // moment, or `grace` has passed. From then on it sends nothing, and gives up its port mapping.
   void leave(Instant now, Duration grace = kDefaultExitGrace);
+  // Calls an exit off, unless the relay has left already.
+  void stay();
   [[nodiscard]] bool has_left() const { return exiting_ && duty_ == RelayNode::Duty::kWithdrawn; }
 
   [[nodiscard]] RelayNode& node() { return node_; }

@@ -38,6 +38,9 @@ def parse_arguments() -> argparse.Namespace:
     up.add_argument("--loss", metavar="PERCENT", type=float, help="for each packet on each link")
     up.add_argument("--relay-rate", metavar="MBIT", type=float, help="what each relay's link can send")
     up.add_argument("--nat", metavar="HOST", action="append", default=[], help="put the host behind a NAT")
+    up.add_argument(
+        "--unjoined", metavar="HOST", action="append", default=[], help="leave the client in no network"
+    )
     up.add_argument("--seed", type=int, default=Options.seed, help="for the delays and the losses")
     up.add_argument("--no-daemons", action="store_true", help="make only the hosts and their links")
     return parser.parse_args()
@@ -52,10 +55,15 @@ def bring_up(arguments: argparse.Namespace) -> None:
         loss_percent=arguments.loss,
         relay_rate_mbit=arguments.relay_rate,
         nat=tuple(arguments.nat),
+        unjoined=tuple(arguments.unjoined),
         seed=arguments.seed,
         daemons=not arguments.no_daemons,
     )
     Lab.up(arguments.folder, options)
+    if options.daemons and options.unjoined:
+        join = f"{options.unjoined[0]} spindrift join {arguments.folder / 'invitation'}"
+        print(f"The lab is up. Try: ./dev lab exec {arguments.folder} {join}")
+        return
     target = SERVICE if options.daemons else "web.example"
     print(f"The lab is up. Try: ./dev lab exec {arguments.folder} alice ping {target}")
 

@@ -1,5 +1,6 @@
 """The files in a host's folder."""
 
+import json
 import shlex
 from pathlib import Path
 
@@ -36,6 +37,11 @@ def write_network(*authorities: Host) -> None:
     _write_yaml(_network_file(authorities[0]), {"version": 1, "name": "lab", "authorities": entries})
 
 
+def write_invitation(host: Host) -> None:
+    shown = json.loads(host.run("spindrift", "network", "show", "--json", str(_network_file(host))))
+    (host.folder.parent / "invitation").write_text(shown["invitation"] + "\n")
+
+
 def write_config(host: Host, options: Options, web: Host) -> None:
     if host.role == "web":
         _write_resolver_config(host)
@@ -45,6 +51,8 @@ def write_config(host: Host, options: Options, web: Host) -> None:
         "state_dir": str(host.state_dir),
         "control_socket": str(host.control_socket),
     }
+    if host.name in options.unjoined:
+        del config["network"]
     if host.role == "client":
         config |= _client_settings(host, options)
     else:

@@ -144,12 +144,12 @@ class Host:
         yield config
         self.config.write_text(yaml.safe_dump(config, sort_keys=False))
 
-    def ask(self, command: str) -> Json:
+    def ask(self, command: str, **arguments: object) -> Json:
         """The result of a control request. Raises OSError while the daemon does not listen."""
         with socket.socket(socket.AF_UNIX) as connection, connection.makefile() as replies:
             connection.settimeout(10)
             connection.connect(str(self.control_socket))
-            connection.sendall(json.dumps({"version": 1, "command": command}).encode() + b"\n")
+            connection.sendall(json.dumps({"version": 1, "command": command, **arguments}).encode() + b"\n")
             line = replies.readline()
         if not line:
             raise ConnectionResetError(f"{self.name} closed its control socket")

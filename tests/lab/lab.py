@@ -98,7 +98,7 @@ class Lab:
     def options(self) -> Options:
         saved = self._state.read()["options"]
         return Options(
-            **saved | {key: tuple(saved[key]) for key in ("delay_ms", "nat") if saved[key] is not None}
+            **saved | {key: tuple(value) for key, value in saved.items() if isinstance(value, list)}
         )
 
     @property
@@ -197,15 +197,24 @@ class Lab:
         self.start_relays()
         self["bob"].start()
         self["alice"].start()
-        self.wait_for_service()
-        if exits := self.exits:
+        unjoined = self.options.unjoined
+        for name in unjoined:
+            self[name].wait_for(state="unjoined")
+        if not unjoined:
+            self.wait_for_service()
+        elif "bob" not in unjoined:
+            self._wait_until_published()
+        elif "alice" not in unjoined:
+            self["alice"].wait_for(state="connected")
+        if (exits := self.exits) and "alice" not in unjoined:
             alice = self["alice"]
             wait_until("alice to list the exits", lambda: len(alice.ask("exit_list")["exits"]) == len(exits))
 
     def found_network(self, *authorities: Host) -> None:
-        """Writes the network file, and starts its authorities."""
+        """Writes the network file and its invitation, and starts its authorities."""
         program(Path(self._state.read()["programs"]), "spindrift-relay")  # Or PATH might find another.
         configs.write_network(*authorities)
+        configs.write_invitation(authorities[0])
         for authority in authorities:
             authority.start()
         for authority in authorities:
@@ -226,17 +235,21 @@ class Lab:
         for host in (*relays, *exits):
             host.wait_for(state="listed", relays=counted)
 
-    def wait_for_service(self, client: str = "alice", timeout: float = 90) -> None:
-        """Waits until bob has published his service and the client can ping it."""
-        bob, visitor = self["bob"], self[client]
+    def _wait_until_published(self, timeout: float = 90) -> None:
+        bob = self["bob"]
 
         def published() -> bool:
             bob.wait_for(timeout, role="client")
             services = bob.status()["services"]
             return any(each["name"] == configs.SERVICE and each["state"] == "published" for each in services)
 
-        # Asking for the name any sooner could leave a negative answer in the client's cache.
         wait_until(f"bob to publish {configs.SERVICE}", published, timeout)
+
+    def wait_for_service(self, client: str = "alice", timeout: float = 90) -> None:
+        """Waits until bob has published his service and the client can ping it."""
+        # Asking for the name any sooner could leave a negative answer in the client's cache.
+        self._wait_until_published(timeout)
+        visitor = self[client]
         wait_until(
             f"{client} to ping {configs.SERVICE}", lambda: visitor.reaches(configs.SERVICE), timeout, 0.2
         )

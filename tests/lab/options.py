@@ -1,6 +1,7 @@
 """What a lab is made of."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lab.system import LabError
@@ -21,6 +22,8 @@ class Options:
     loss_percent: float | None = None
     relay_rate_mbit: float | None = None
     nat: tuple[str, ...] = ()
+    # Clients whose configs name no network.
+    unjoined: Sequence[str] = ()
     seed: int = 1
     # Without them the lab is only hosts, links and web's resolver.
     daemons: bool = True
@@ -40,6 +43,8 @@ class Options:
             raise LabError("--relay-rate must be from 0.1 to 100000 Mbit/s")
         if unknown := set(self.nat) - set(self.roles):
             raise LabError(f"--nat must name a host, such as alice or bob, not {min(unknown)}")
+        if unknown := set(self.unjoined) - {"alice", "bob"}:
+            raise LabError(f"--unjoined must name alice or bob, not {min(unknown)}")
 
     @property
     def roles(self) -> dict[str, str]:

@@ -177,7 +177,9 @@ def test_a_desktop_relay_hides_its_cells_among_those_that_it_forwards(make_lab):
     desk.run("spindrift", "relay", "off")
     wait_until("the guards again", lambda: not sends_as_relay())
     fetch(desk, bob)
-    assert "Restart spindriftd" in desk.attempt("spindrift", "relay", "on").stderr
+    assert "Restart" not in desk.attempt("spindrift", "relay", "on").stderr
+    wait_until("own cells to go as the new relay's", sends_as_relay, 90)
+    wait_until("a fetch with no attachment", lambda: ports_used_with_relays() == {RELAY_PORT})
     desk.restart()
     desk.run("spindrift", "relay", "status", "--wait", timeout=90)
     assert relay_status()["relay"] == own_id

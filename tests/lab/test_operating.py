@@ -115,6 +115,7 @@ def test_an_unprivileged_user_gets_coarse_status_and_no_paths(shared_lab):
     service_commands = ["list", "add a.anon 80", f"remove {SERVICE}", f"backup {SERVICE} -"]
     service_commands += [f"allow {SERVICE} me key", f"deny {SERVICE} you"]
     commands = ["paths", "reload", "relay on", "relay status", f"client-key {SERVICE}", f"forget {SERVICE}"]
+    commands += ["leave"]
     for command in commands + [f"service {each}" for each in service_commands]:
         refused = bob.attempt(*nobody, *command.split())
         assert (refused.returncode, refused.stdout) == (4, ""), command

@@ -16,6 +16,10 @@ std::filesystem::path updates_file(const CommonConfig& config, const NetworkHist
 
 }  // namespace
 
+bool has_network(const CommonConfig& config) {
+  return config.names_network || !is_absent(config.network_file);
+}
+
 NetworkHistory load_network(const CommonConfig& config) {
   NetworkHistory history{read_network(load_yaml(config.network_file))};
   const std::filesystem::path path = updates_file(config, history);

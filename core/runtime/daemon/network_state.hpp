@@ -5,6 +5,8 @@
 
 namespace spindrift {
 
+// False only for a client whose config names no network, and that has joined none.
+bool has_network(const CommonConfig& config);
 // The network file, and the signed updates that the state folder holds for it. Updates that are damaged, or
 // that do not follow from the file, are a UserError: ignoring them would bring retired authorities back.
 NetworkHistory load_network(const CommonConfig& config);

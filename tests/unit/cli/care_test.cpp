@@ -182,7 +182,7 @@ TEST(SshRisk, IsOnlyWhatBlocksAPeerThatCanNowBeReached) {
 Observations all_well() {
   return {.status =
               json::parse(R"({"role":"client","daemon_version":")" SPINDRIFT_VERSION R"(","state":"connected",
-            "network":"lab","relays":9,"interface":"s0","protection":"exit","kill_switch":true,"guards":[{"attached":true}],
+            "verified":true,"network":"lab","relays":9,"interface":"s0","protection":"exit","kill_switch":true,"guards":[{"attached":true}],
             "dns":{"method":"file","listen":"127.0.83.1:53"},"exit":{"state":"working","name":"e"}})"),
           .kill_switch = true,
           .outward_ipv4 = "s0",
@@ -212,6 +212,10 @@ TEST(Doctor, GivesEachCauseOneProblemWithARemedy) {
   EXPECT_EQ(problems_after([](Observations& seen) { seen.status["exit"]["state"] = "failing"; }), "exit ");
   EXPECT_EQ(problems_after([](Observations& seen) { seen.status["state"] = "degraded"; }), "directory ");
   EXPECT_EQ(problems_after([](Observations& seen) {
+              seen.status.update({{"verified", false}, {"detail", "Lost."}});
+            }),
+            "paths ");
+  EXPECT_EQ(problems_after([](Observations& seen) {
               seen.status.merge_patch(json::parse(
                   R"({"state":"degraded","guards":[{"attached":false}],"exit":{"state":"failing"}})"));
             }),
@@ -232,6 +236,14 @@ TEST(Report, KeepsSentencesAndNothingThatIdentifies) {
             json::parse(R"json({"state":"connected","network":"[hidden]","sessions":2,"newer":["[hidden]"],
     "log":["2027-01-02T03:04:05.678Z info: [hidden] has relay [hidden] at [hidden], [hidden] and [hidden].",
            "[hidden] ([hidden]) lacks .anon for [hidden]: run `spindrift up`.", "\""]})json"));
+}
+
+TEST(Report, KeepsTheStepAndHidesTheRelaysPort) {
+  EXPECT_EQ(
+      redacted(json::parse(
+          R"({"status":{"step":"paths","instance":"17","relay_settings":{"quota":5,"port":9}}})")),
+      json::parse(
+          R"({"status":{"step":"paths","instance":"[hidden]","relay_settings":{"quota":5,"port":"[hidden]"}}})"));
 }
 
 std::string problems_in(const fs::path& file) {

@@ -128,20 +128,22 @@ TEST(Paths, MergesBranchesIntoATree) {
                 {"weight", weight},
                 {"cells_sent", sent},
                 {"cells_received", 1U},
+                {"rtt_ms", sent > 0 ? json(10.0 * sent) : json()},
+                {"loss", sent > 0 ? 0.0 : 0.7},
                 {"state", sent > 0 ? "up" : "down"}};
   };
   const json branches{branch("a", "c", "e", 0.5, 10), branch("b", "d", "f", 0.3, 6),
                       branch("a", "c", "g", 0.2, 0)};
   const json tree{{"purpose", "session"}, {"peer", "x.anon"}, {"rtt_ms", 1.5}, {"branches", branches}};
   EXPECT_EQ(render_paths({{"trees", json::array({tree})}}), R"(session x.anon, round trip 1.5 ms
-you                             share  cells out   cells in
-|- guard a                        70%         10          2
-|  `- middle c                    70%         10          2
-|     |- outer e 10.2.0.1:7337    50%         10          1
-|     `- outer g 10.2.0.1:7337    20%          0          1  down
-`- guard b                        30%          6          1
-   `- middle d                    30%          6          1
-      `- outer f 10.2.0.1:7337    30%          6          1
+you                             share  cells out   cells in      delay   loss
+|- guard a                        70%         10          2   100.0 ms  20.0%
+|  `- middle c                    70%         10          2   100.0 ms  20.0%
+|     |- outer e 10.2.0.1:7337    50%         10          1   100.0 ms   0.0%
+|     `- outer g 10.2.0.1:7337    20%          0          1          -  70.0%  down
+`- guard b                        30%          6          1    60.0 ms   0.0%
+   `- middle d                    30%          6          1    60.0 ms   0.0%
+      `- outer f 10.2.0.1:7337    30%          6          1    60.0 ms   0.0%
 )");
 }
 

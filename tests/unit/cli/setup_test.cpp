@@ -108,6 +108,18 @@ class Founding : public testing::Test {
   std::string other_file = folder / "b.update";
 };
 
+TEST_F(Founding, AConfigThatNamesNoNetworkStaysAsItIs) {
+  const Places places = machine(2).places;
+  fs::create_directories(places.client_config().parent_path());
+  std::ofstream{places.client_config()} << "state_dir: state\nlockdown: true\n";
+  EXPECT_FALSE(local_network(places));
+  set_up_client(network, machine(2));
+  EXPECT_EQ(read_text(places.client_config()), "state_dir: state\nlockdown: true\n");
+  const Network other = found_network("other", machine(3)).network;
+  EXPECT_TRUE(has(refusal_of([&] { set_up_client(other, machine(2)); }), "--replace"));
+  EXPECT_EQ(local_network(places)->current().encode(), network.encode());
+}
+
 TEST_F(Founding, ASecondRunChangesNothing) {
   const auto everything = [&] {
     EXPECT_EQ(found_network(network.name, machine(1)).network.encode(), network.encode());

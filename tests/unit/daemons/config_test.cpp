@@ -185,7 +185,7 @@ TEST(ServiceConfig, IsStoredAndBackedUpWhole) {
   EXPECT_EQ(services.at(1).clients.at("007"), DhPublic{7});
 
   const TempDir folder;
-  const StoredSettings stored{services, false};
+  const StoredSettings stored{.services = services, .relay = false, .relay_limits = {0.1, 1e8}};
   EXPECT_TRUE(StoredSettings::load(folder / "s") == StoredSettings{});
   stored.save(folder / "s");
   EXPECT_TRUE(StoredSettings::load(folder / "s") == stored);
@@ -212,8 +212,27 @@ TEST(ServiceConfig, AtItsLargestFitsInAControlRequest) {
   EXPECT_TRUE(has(refusal_of([&] { service.add_port("1"); }), "too many ports"));
 }
 
+TEST(ClientConfig, MayLackANetworkAndOnlyTheUsualOneMayBeAbsent) {
+  EXPECT_EQ(read_client_config(yaml("state_dir: /s")).common.network_file, "/s/joined-network.yaml");
+  const TempDir folder;
+  const Places places{folder.path()};
+  EXPECT_EQ(load_client_config(places.client_config(), places).common.state_dir,
+            places.state_dir("spindrift"));
+  EXPECT_TRUE(has(refusal_of([&] { load_client_config(folder / "other.yaml", places); }), "other.yaml"));
+}
+
+TEST(RelayLimits, ReplaceOnlyWhatTheyName) {
+  const RelaySettings config =
+      read_relay_settings(yaml("{bandwidth: 20, quota: {gigabytes: 5, reset_day: 9}}"));
+  EXPECT_TRUE(RelayLimits{}.applied_to(config) == config);
+  EXPECT_TRUE((RelayLimits{0, 0}.applied_to(config) == RelaySettings{}));
+  EXPECT_TRUE((RelayLimits{.quota = 0.5}.applied_to(config) ==
+               read_relay_settings(yaml("{bandwidth: 20, quota: {gigabytes: 0.5, reset_day: 9}}"))));
+}
+
 TEST(ClientConfig, RefusesWithLineAndCause) {
-  expect_refusals(read_client_config, "", {{"", 1, "\"network\" is missing"}});
+  expect_refusals(read_client_config, "",
+                  {{"", 1, "\"network\" is missing"}, {"network:", 1, "has no value"}});
   expect_refusals(read_client_config, "network: n.yaml\n",
                   {{"version: 2\nnovelty: 1", 2, "newer Spindrift"},
                    {"```", 2, "Markdown"},
