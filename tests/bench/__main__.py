@@ -6,7 +6,7 @@ import platform
 from dataclasses import replace
 from pathlib import Path
 
-from bench import cipher, directory, dpdk, exits, flood, onion, relay, soak, wan, wire
+from bench import app, cipher, directory, dpdk, exits, flood, onion, relay, soak, wan, wire
 from bench.report import Report, Settings
 from lab.system import command_line
 
@@ -15,6 +15,7 @@ NAMES = [
     *DEFAULT,
     *(f"wan.{case}" for case in wan.CASES),
     "exit",
+    "app",
     "flood",
     "directory",
     "dpdk",
@@ -73,6 +74,8 @@ def main() -> None:
         exits.run(replace(settings, runs=arguments.runs or 5), report)
     if cases := [case for case in wan.CASES if "wan" in names or f"wan.{case}" in names]:
         wan.run(cases, settings, report)
+    if "app" in names:
+        app.run(settings, report)
     if "flood" in names:
         flood.run(settings, report)
     if "soak" in names:

@@ -1,0 +1,1 @@
+"""Tests of the desktop app, and what the lab and the benchmarks need to run it."""
