@@ -11,7 +11,7 @@ namespace {
 
 // An x in the pattern stands for a hexadecimal digit.
 bool has_shape(std::string_view text, std::string_view pattern) {
-  return std::ranges::equal(text, pattern, [](unsigned char found, char wanted) {
+  return std::ranges::equal(text, pattern, [](unsigned char found, unsigned char wanted) {
     return wanted == 'x' ? std::isxdigit(found) != 0 : found == wanted;
   });
 }

@@ -9,7 +9,9 @@ constexpr Duration kRouteLifetime = 1s;
 constexpr Duration kReleaseInterval = 1ms;
 
 // The comparison that IpAddress has goes byte by byte.
-bool same(const IpAddress& a, const IpAddress& b) { return std::memcmp(&a, &b, sizeof a) == 0; }
+bool same(const IpAddress& a, const IpAddress& b) {
+  return std::memcmp(a.bytes.data(), b.bytes.data(), a.bytes.size()) == 0;
+}
 
 std::array<std::uint64_t, 2> halves_of(const IpAddress& address) {
   return std::bit_cast<std::array<std::uint64_t, 2>>(address.bytes);

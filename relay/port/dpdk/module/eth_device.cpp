@@ -54,7 +54,7 @@ class EthDevice final : public Device {
   }
 
   void configure(const rte_eth_dev_info& info) {
-    rte_eth_conf config{};
+    rte_eth_conf config{};  // NOLINT(bugprone-invalid-enum-default-initialization): DPDK wants zeros.
     config.rxmode.offloads = info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_UDP_CKSUM;
     config.txmode.offloads = info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_UDP_CKSUM;
     facts_.checks_sums = config.rxmode.offloads != 0;
