@@ -98,7 +98,7 @@ def test_joining_and_leaving_by_command(make_lab):
 
     instance = alice.status()["instance"]
     limits = {"on": False, "bandwidth": 4, "quota": 10, "port": 7337}
-    kill_and_start(alice, network="lab", verified=True, relay_settings=limits)
+    kill_and_start(alice, network="lab", relay_settings=limits)
     assert alice.status()["instance"] != instance
     alice.run("spindrift", "leave")
     assert footprint(alice) == untouched

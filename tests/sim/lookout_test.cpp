@@ -27,7 +27,7 @@ struct IdleClient final : SimPeer {
 
 TEST(Lookout, MeasuresEachBranchForLittleMoreThanTheKeepalivesThatItReplaces) {
   World world{1, {.least_delay = 20ms, .most_delay = 20ms}};
-  RelayNetwork relays{world, {.share_one_table = true}};
+  RelayNetwork relays{world, {}};
   const IdleClient client{relays, true};
   const IdleClient blind{relays, false};
   EXPECT_FALSE(client.verified());
@@ -41,7 +41,8 @@ TEST(Lookout, MeasuresEachBranchForLittleMoreThanTheKeepalivesThatItReplaces) {
   };
   const double before = excess();
   EXPECT_FALSE(world.run_until([&] { return !client.verified(); }, 10min));
-  EXPECT_LT((excess() - before) / 600, 80);
+  // The probes alone are 160 bytes a second.
+  EXPECT_LT((excess() - before) / 600, 120);
 }
 
 TEST(Lookout, NoticesSilenceBeyondTheGuardsAndReplacesNoOuter) {
