@@ -20,7 +20,16 @@ struct Plan {
 };
 
 void xor_bytes(MutableBytes data, ByteView mask) {
-  std::transform(data.begin(), data.end(), mask.first(data.size()).begin(), data.begin(), std::bit_xor<>{});
+  using Word = std::uint64_t;
+  static_assert(kRoutingSize % sizeof(Word) == 0 && kSlotSize % sizeof(Word) == 0);
+  mask = mask.first(data.size());
+  for (std::size_t at = 0; at + sizeof(Word) <= data.size(); at += sizeof(Word)) {
+    std::array<Word, 2> words{};
+    std::memcpy(&words.front(), data.data() + at, sizeof(Word));
+    std::memcpy(&words.back(), mask.data() + at, sizeof(Word));
+    words.front() ^= words.back();
+    std::memcpy(data.data() + at, &words.front(), sizeof(Word));
+  }
 }
 
 // Builds the header from the last relay's view back to the first's. A head also wraps `body`, which a tail

@@ -18,6 +18,7 @@ const auto& backends() {
   static const std::array table{
       Backend{CipherBackend::kPortable, "portable", portable_kernels()},
       Backend{CipherBackend::kAesNi, "aesni", aesni_kernels()},
+      Backend{CipherBackend::kAvx2, "avx2", avx2_kernels()},
       Backend{CipherBackend::kVaes, "vaes", vaes_kernels()},
       Backend{CipherBackend::kVaes512, "vaes512", vaes512_kernels()},
       Backend{CipherBackend::kArmv8, "armv8", armv8_kernels()},

@@ -39,6 +39,7 @@ inline void xctr_part(const Kernels& kernels, const RoundKeys& keys, const Block
 // Each is null where the build or the processor lacks the instructions.
 const Kernels* portable_kernels();
 const Kernels* aesni_kernels();
+const Kernels* avx2_kernels();
 const Kernels* vaes_kernels();
 const Kernels* vaes512_kernels();
 const Kernels* armv8_kernels();

@@ -10,12 +10,14 @@
 // `Lanes` provides:
 //   Vector, kCount           the register type, and its number of lanes
 //   One                      the same for a single lane, which also has expand_key() and decrypt()
-//   load, store              the first `blocks` lanes, 1 to kCount, touching no other memory; the rest load
-//   as 0 broadcast, widen         a block in every lane; a block in the first lane and zeros in the rest sum
-//   the XOR of all lanes indices                  0, 1, ... in the low halves of the lanes aes_step what AES
-//   does with the round key of that number, from 0 to kAesRounds multiply_low, _high      the carry-less
-//   product of the low, or the high, 64-bit halves swap_halves              exchanges the 64-bit halves of
-//   each lane
+//   load, store              the first `blocks` lanes, and no other memory; the other lanes load as 0
+//   broadcast, widen         a block in every lane; a block in the first lane and zeros in the rest
+//   sum                      the XOR of all lanes
+//   indices                  0, 1, ... in the low halves of the lanes
+//   aes_step                 what AES does with the round key of that number, from 0 to kAesRounds
+//   multiply_low, _high      the carry-less product of the low, or the high, 64-bit halves
+//   multiply_across          without Karatsuba: the first's low half by the second's high half
+//   swap_halves              exchanges the 64-bit halves of each lane
 #define SPINDRIFT_INLINE [[gnu::always_inline]] SPINDRIFT_TARGET
 
 namespace spindrift {
@@ -26,7 +28,10 @@ using Vector128 [[gnu::vector_size(16)]] = long long;
 inline constexpr std::array<int, kAesRounds> kAesRoundConstants{1,    2,    4,    8,    0x10,
                                                                 0x20, 0x40, 0x80, 0x1b, 0x36};
 
-// A sum of POLYVAL's 256-bit products, as Karatsuba's three terms.
+template <class Lanes>
+inline constexpr bool kUsesKaratsuba = true;
+
+// A sum of POLYVAL's 256-bit products, as three terms.
 template <class Lanes>
 class Products {
   using Vector = typename Lanes::Vector;
@@ -35,11 +40,16 @@ class Products {
   SPINDRIFT_INLINE void add(Vector a, Vector b) {
     low_ ^= Lanes::multiply_low(a, b);
     high_ ^= Lanes::multiply_high(a, b);
-    crossed_ ^= Lanes::multiply_low(a ^ Lanes::swap_halves(a), b ^ Lanes::swap_halves(b));
+    if constexpr (kUsesKaratsuba<Lanes>) {
+      crossed_ ^= Lanes::multiply_low(a ^ Lanes::swap_halves(a), b ^ Lanes::swap_halves(b));
+    } else {
+      crossed_ ^= Lanes::multiply_across(a, b) ^ Lanes::multiply_across(b, a);
+    }
   }
   // The sum divided by x^128, in the field.
   [[nodiscard]] SPINDRIFT_INLINE Vector reduced() const {
-    return high_ ^ fold(crossed_ ^ low_ ^ high_ ^ fold(low_));
+    const Vector middle = kUsesKaratsuba<Lanes> ? crossed_ ^ low_ ^ high_ : crossed_;
+    return high_ ^ fold(middle ^ fold(low_));
   }
   SPINDRIFT_INLINE static Vector dot(Vector a, Vector b) {
     Products product;

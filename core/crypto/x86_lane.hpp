@@ -31,6 +31,9 @@ struct X86Lane {
   SPINDRIFT_INLINE static Vector multiply_high(Vector a, Vector b) {
     return _mm_clmulepi64_si128(a, b, 0x11);
   }
+  SPINDRIFT_INLINE static Vector multiply_across(Vector a, Vector b) {
+    return _mm_clmulepi64_si128(a, b, 0x10);
+  }
   SPINDRIFT_INLINE static Vector swap_halves(Vector value) { return _mm_shuffle_epi32(value, 0x4e); }
 
   // AESKEYGENASSIST is slow. With the rotated last word in all four columns ShiftRows does nothing, so

@@ -1,5 +1,8 @@
 #include "core/link/relay_links.hpp"
 
+#include <algorithm>
+#include <bit>
+
 namespace spindrift {
 namespace {
 
@@ -14,6 +17,7 @@ void in_batches(std::span<RelayLinks::Crossing> crossings, const auto& work) {
 }  // namespace
 
 void RelayLinks::retain(const RelayTable& relays) {
+  shortcuts_.assign(std::max(kLeastShortcuts, std::bit_ceil(4 * relays.all().size())), {});
   std::erase_if(neighbours_, [&](const auto& entry) {
     const Relay* relay = relays.find(entry.first);
     return relay == nullptr || relay->descriptor->onion.keys != entry.second.keys;
@@ -21,6 +25,7 @@ void RelayLinks::retain(const RelayTable& relays) {
 }
 
 void RelayLinks::forget_own_key(bool bit) {
+  std::ranges::fill(shortcuts_, Shortcut{});
   for (auto& [id, neighbour] : neighbours_) {
     for (const bool theirs : {false, true}) neighbour.pairings[index_of(bit, theirs)] = {};
   }
@@ -76,9 +81,18 @@ const LinkMasks* RelayLinks::current_masks(const Relay& relay, WallTime now) {
   return masks(relay, own_.schedule().current(now).bit, relay.descriptor->onion.current(now).bit);
 }
 
-const LinkMasks* RelayLinks::masks(const Relay& relay, bool own_bit, bool their_bit) {
+inline const LinkMasks* RelayLinks::masks(const Relay& relay, bool own_bit, bool their_bit) {
+  const auto id = static_cast<std::uint64_t>(relay.id());
+  const std::uint64_t wanted = id << 2U | index_of(own_bit, their_bit);
+  Shortcut& shortcut = shortcuts_[id & (shortcuts_.size() - 1)];
+  if (shortcut.id_and_pairing != wanted) [[unlikely]]
+    shortcut = {wanted, look_up(relay, own_bit, their_bit)};
+  return shortcut.masks;
+}
+
+const LinkMasks* RelayLinks::look_up(const Relay& relay, bool own_bit, bool their_bit) {
   auto found = neighbours_.find(relay.id());
-  if (found == neighbours_.end()) [[unlikely]]
+  if (found == neighbours_.end())
     found = neighbours_.emplace(relay.id(), Neighbour{relay.descriptor->onion.keys}).first;
   Pairing& pairing = found->second.pairings[index_of(own_bit, their_bit)];
   if (!pairing.derived) pairing = {true, derive_masks(relay, own_bit, their_bit)};

@@ -18,10 +18,7 @@ class RelayLinks {
     bool ok = false;  // Set to what apply() or remove() would return for this cell alone.
   };
 
-  explicit RelayLinks(const OnionKeys& own) : own_{own} {
-    // Each collision is a mispredicted branch for a cell.
-    neighbours_.max_load_factor(0.125);
-  }
+  explicit RelayLinks(const OnionKeys& own) : own_{own} {}
 
   // Forgets the masks of relays that have left or changed their keys.
   void retain(const RelayTable& relays);
@@ -46,13 +43,22 @@ class RelayLinks {
     std::array<Pairing, 4> pairings;  // Indexed by our bit, then theirs.
   };
 
+  // Spares a cell the map's chain of pointers. The id is 48 bits, and the pairing takes two more.
+  struct Shortcut {
+    std::uint64_t id_and_pairing = ~std::uint64_t{0};
+    const LinkMasks* masks = nullptr;
+  };
+  static constexpr std::size_t kLeastShortcuts = 4096;
+
   const LinkMasks* current_masks(const Relay& relay, WallTime now);
   const LinkMasks* masks(const Relay& relay, bool own_bit, bool their_bit);
+  const LinkMasks* look_up(const Relay& relay, bool own_bit, bool their_bit);
   [[nodiscard, gnu::cold]] std::unique_ptr<LinkMasks> derive_masks(const Relay& relay, bool own_bit,
                                                                    bool their_bit) const;
 
   const OnionKeys& own_;
   std::unordered_map<RelayId, Neighbour> neighbours_;
+  std::vector<Shortcut> shortcuts_{kLeastShortcuts};  // A power of two of them.
   LinkMask::Batch batch_;
 };
 

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/../.."
 readonly vectors=../shared/vectors
 
 # One unit, since most of the time goes on reading the standard headers.
-printf '#include "%s"\n' core/crypto/{backend,hctr2,{aesni,vaes,vaes512,armv8}_kernels}.cpp tests/arm/transcript.cpp |
+printf '#include "%s"\n' core/crypto/{backend,hctr2,{aesni,avx2,vaes,vaes512,armv8}_kernels}.cpp tests/arm/transcript.cpp |
   clang++-22 --target=aarch64-linux-gnu -std=c++20 -O2 -Wall -Wextra -Werror -I. -D_GLIBCXX_ASSERTIONS \
     -DSPINDRIFT_WITHOUT_OPENSSL -static -o "$build/transcript-arm64" -x c++ -
 
