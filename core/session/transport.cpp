@@ -124,7 +124,8 @@ bool Transport::apply(Instant now, PacketNumber number, const Frame& frame, Bran
                         [&](const ResetFrame& reset) { streams_.receive(reset); },
                         [&](const DistrustFrame& distrust) {
                           if (!supply_.stock().distrust(std::min(distrust.before, number))) return;
-                          next_sweep_ = std::min(next_sweep_, last_sweep_ + kLeastSweepGap);
+                          if (asked_sweep_ < now) asked_sweep_ = std::max(now, asked_sweep_ + kLeastSweepGap);
+                          next_sweep_ = std::min(next_sweep_, asked_sweep_);
                         },
                         [&](const CloseFrame&) { closed_ = true; }, [](const PingFrame&) {},
                         [](const ResumeFrame&) {}},
@@ -176,8 +177,7 @@ Instant Transport::poll(Instant now) {
   if (!cipher_ || closed_) return kNever;
   if (now >= next_sweep_) {
     supply_.stock().sweep(context_.clock.at(now));
-    last_sweep_ = now;
-    next_sweep_ = now + kSweepInterval;
+    next_sweep_ = asked_sweep_ > now ? asked_sweep_ : now + kSweepInterval;
   }
   notice_breakage(now);
   if (recovery_.poll(now)) {
@@ -257,9 +257,12 @@ bool Transport::must_ask() const {
 
 Transport::Plan Transport::plan(Instant now) {
   const bool open = congestion_.allows(now, recovery_.in_flight());
+  const bool data = open && may_send_data();
+  // After a failure the peer lacks every tail, and data must not wait until it has them all.
+  const bool yields = data && supplied_last_;
   return {.probe = probes_due_ > 0,
-          .supply = (open || supply_credit_ >= kPacketsPerSupply) && may_supply(),
-          .data = open && may_send_data(),
+          .supply = (open || supply_credit_ >= kPacketsPerSupply) && may_supply() && !yields,
+          .data = data,
           .ask = must_ask() && now >= next_ask_,
           .ack = now >= acks_.due() && may_send_control()};
 }
@@ -275,6 +278,7 @@ bool Transport::send_next(Instant now) {
     return false;
   }
   if (wanted.probe) --probes_due_;
+  supplied_last_ = wanted.supply;
   if (wanted.supply) supply_credit_ -= std::min(supply_credit_, kPacketsPerSupply);
   if (wanted.ask) {
     ask_gap_ = std::min(kLongestAskGap, 2 * ask_gap_ + recovery_.probe_timeout());

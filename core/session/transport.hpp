@@ -96,10 +96,11 @@ class Transport final : Recovery::Listener {
   Streams streams_;
 
   bool closed_ = false;
+  bool supplied_last_ = false;
   PacketNumber highest_received_ = 0;
   Instant last_heard_ = kLongAgo;
   Instant last_data_ = kLongAgo;
-  Instant last_sweep_ = kLongAgo;
+  Instant asked_sweep_ = kLongAgo;
   Instant round_began_ = kLongAgo;
   PacketNumber round_first_ = 0;
   Instant next_sweep_{};
