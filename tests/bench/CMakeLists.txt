@@ -5,7 +5,7 @@ target_link_libraries(bench_cipher PRIVATE spindrift_crypto benchmark::benchmark
 spindrift_warnings(bench_cipher)
 
 add_executable(bench_relay relay_bench.cpp relay_traffic.cpp)
-target_link_libraries(bench_relay PRIVATE spindrift_relay)
+target_link_libraries(bench_relay PRIVATE spindrift_relay spindrift_runtime)
 spindrift_warnings(bench_relay)
 
 add_executable(bench_flood flood_bench.cpp)

@@ -6,7 +6,7 @@ import platform
 from dataclasses import replace
 from pathlib import Path
 
-from bench import app, cipher, directory, dpdk, exits, flood, onion, relay, soak, wan, wire
+from bench import app, cipher, directory, dpdk, exits, flood, key_reuse, onion, plot, relay, soak, wan, wire
 from bench.report import Report, Settings
 from lab.system import command_line
 
@@ -16,6 +16,7 @@ NAMES = [
     *(f"wan.{case}" for case in wan.CASES),
     "exit",
     "app",
+    "key_reuse",
     "flood",
     "directory",
     "dpdk",
@@ -33,6 +34,9 @@ def parse_arguments() -> argparse.Namespace:
         "names", metavar="NAME", nargs="*", help=f"{', '.join(NAMES)} (default: the first four)"
     )
     parser.add_argument("--json", metavar="FILE", type=Path, help="merge the results into this file")
+    parser.add_argument(
+        "--plot", metavar="SVG", type=Path, help="draw the results in the --json file; alone, it runs nothing"
+    )
     parser.add_argument("--runs", type=int, help="for each median (default: 5 for onion and exit, 3 for wan)")
     parser.add_argument("--seed", type=int, default=1, help="for the links' delays and losses")
     parser.add_argument("--soak-seconds", type=float, default=600)
@@ -41,6 +45,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"there is no benchmark '{min(unknown)}'. Choose from {', '.join(NAMES)}.")
     if arguments.runs is not None and arguments.runs < 1:
         parser.error("--runs must be 1 or more")
+    if arguments.plot and not arguments.json:
+        parser.error("--plot needs --json FILE")
     return arguments
 
 
@@ -54,7 +60,7 @@ def describe_machine(report: Report) -> None:
 
 def main() -> None:
     arguments = parse_arguments()
-    names, report = arguments.names or DEFAULT, Report(arguments.json)
+    names, report = arguments.names or ([] if arguments.plot else DEFAULT), Report(arguments.json)
     peers = os.environ.get("SPINDRIFT_BENCH_PEERS") != "0"
     settings = Settings(arguments.runs or 3, arguments.seed, arguments.soak_seconds, peers)
     describe_machine(report)
@@ -72,6 +78,8 @@ def main() -> None:
         onion.run(replace(settings, runs=arguments.runs or 5), report)
     if "exit" in names:
         exits.run(replace(settings, runs=arguments.runs or 5), report)
+    if "key_reuse" in names:
+        key_reuse.run(report)
     if cases := [case for case in wan.CASES if "wan" in names or f"wan.{case}" in names]:
         wan.run(cases, settings, report)
     if "app" in names:
@@ -83,6 +91,8 @@ def main() -> None:
     print(report.table())
     if report.failed:
         raise SystemExit(1)
+    if arguments.plot:
+        plot.draw(arguments.json, arguments.plot)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,19 @@ from lab.state import Json
 def _measure(*arguments: str) -> Json:
     progress(f"relay {' '.join(arguments)}")
     program = system.program(system.programs_folder(), "bench_relay")
-    figures: Json = json.loads(system.run(program, *arguments, timeout=900))
+    figures: Json = json.loads(
+        system.run(
+            "unshare",
+            "--net",
+            "sh",
+            "-c",
+            'ip link set lo up && exec "$@"',
+            "sh",
+            program,
+            *arguments,
+            timeout=900,
+        )
+    )
     return figures
 
 
@@ -21,5 +33,6 @@ def run(report: Report) -> None:
         # Each is first set against its own run's OpenSSL, so that a change in the machine's speed cancels.
         loaded["over_light"] = loaded["hop_over_openssl_gcm"] / result["hop_over_openssl_gcm"]
         result["threads"] = _measure("threads")
+        result["socket_ns"] = _measure("sockets")
         if result["backend"] == "vaes512":
             result["without_avx512"] = _measure("hop", "vaes")

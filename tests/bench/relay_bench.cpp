@@ -1,5 +1,5 @@
 // One whole cached hop in memory, beside OpenSSL's AES-128-GCM. Prints its figures as JSON.
-// Usage: bench_relay hop|loaded|threads [BACKEND]
+// Usage: bench_relay hop|loaded|threads|sockets [BACKEND]
 #include <fmt/core.h>
 #include <openssl/evp.h>
 
@@ -8,6 +8,7 @@
 #include <deque>
 #include <thread>
 
+#include "core/runtime/udp_socket.hpp"
 #include "tests/bench/relay_stage.hpp"
 
 namespace spindrift {
@@ -209,6 +210,38 @@ void time_threads() {
   fmt::print("}}\n");
 }
 
+// What a relay pays on top of the hop: a datagram sent and one received, when `run` in a row have one
+// destination.
+double socket_nanoseconds(std::size_t run) {
+  constexpr int kTurns = 400;
+  EventLoop loop;
+  std::size_t awaited = 0;
+  UdpSocket socket{loop, UdpOptions{}, [&](const Endpoint&, MutableBytes bytes, std::size_t size) {
+                     awaited -= bytes.size() / size;
+                     if (awaited == 0) loop.stop();
+                   }};
+  Timer lost{loop, [] { throw std::runtime_error{"a datagram was lost on loopback"}; }};
+  lost.start(60s);
+  const Datagram cell{};
+  std::vector<double> times;
+  for (int turn = 0; turn < kTurns; ++turn) {
+    const double start = nanoseconds();
+    for (; awaited < kCellsInBuffer; ++awaited)
+      socket.send({IpAddress::v4(0x7f000001 + static_cast<std::uint32_t>(awaited / run)), socket.port()},
+                  cell);
+    socket.flush();
+    loop.run();
+    times.push_back((nanoseconds() - start) / kCellsInBuffer);
+  }
+  return median(times);
+}
+
+void time_sockets() {
+  for (std::size_t run = 1; run <= 32; run *= 2)
+    fmt::print(R"({}"{}": {})", run == 1 ? "{" : ", ", run, socket_nanoseconds(run));
+  fmt::print("}}\n");
+}
+
 bool choose_backend(std::string_view name) {
   for (const CipherBackend backend : available_backends()) {
     if (name_of(backend) != name) continue;
@@ -230,8 +263,11 @@ int main(int argc, char** argv) {
     time_hops(100'000, kLineRate);
   } else if (which == "threads") {
     time_threads();
+  } else if (which == "sockets") {
+    time_sockets();
   } else {
-    fmt::print(stderr, "usage: bench_relay hop|loaded|threads [a back end that this processor has]\n");
+    fmt::print(stderr,
+               "usage: bench_relay hop|loaded|threads|sockets [a back end that this processor has]\n");
     return 2;
   }
 }
