@@ -55,9 +55,11 @@ def test_udp_crosses_both_ways(lab, family, size):
 def test_iperf3(lab, family, mode):
     # A limited rate leaves no backlog for the next test to wait behind.
     client = ["iperf3", FLAGS[family], "--json", "--client", SERVICE, "--time=1", "--bitrate=4M", *mode]
-    with lab["bob"].spawn("iperf3", "--server", "--one-off", stdout=subprocess.DEVNULL):
-        wait_until("iperf3 to listen", lambda: lab["bob"].run("ss", "-Hltn", "sport = 5201"))
-        report = lab["alice"].run(*client, timeout=20)
+    # Or the server could take the last test's late datagram for this client's greeting.
+    port = "5201" if family == socket.AF_INET else "22"
+    with lab["bob"].spawn("iperf3", "--server", "--one-off", "--port", port, stdout=subprocess.DEVNULL):
+        wait_until("iperf3 to listen", lambda: lab["bob"].run("ss", "-Hltn", f"sport = {port}"))
+        report = lab["alice"].run(*client, "--port", port, timeout=20)
     result = json.loads(report)
     assert "error" not in result
     assert result["end"]["sum_received"]["bytes"] > 0

@@ -183,14 +183,21 @@ TEST(Shield, ClampsAContainersSegmentsAndReturnsItsReplies) {
     w.container.within([&] { client = FileDescriptor{socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0)}; });
     SocketAddress server{};
     EXPECT_LT(connect(client.get(), &server.any, to_socket_address({address(kFar), 80}, AF_INET, server)), 0);
-    run_until(w.loop, [&] { return !w.tunnelled.empty(); });
-    EXPECT_EQ(to_bytes(ByteView{w.tunnelled.front()}.subspan(40, 4)), (Bytes{2, 4, 1200 / 256, 1200 % 256}));
+    // The kernel's own IPv6 reports may come first.
+    const auto first_ipv4 = [&] {
+      return std::ranges::find_if(w.tunnelled, [](const Bytes& packet) { return packet.front() >> 4U == 4; });
+    };
+    run_until(w.loop, [&] { return first_ipv4() != w.tunnelled.end(); });
+    ASSERT_NE(first_ipv4(), w.tunnelled.end());
+    EXPECT_EQ(to_bytes(ByteView{*first_ipv4()}.subspan(40, 4)), (Bytes{2, 4, 1200 / 256, 1200 % 256}));
 
     const FileDescriptor asker = w.container.udp(AF_INET);
     w.tunnelled.clear();
     ASSERT_EQ(sendto(asker.get(), "x", 1, 0, &server.any, sizeof server.v4), 1);
-    run_until(w.loop, [&] { return !w.tunnelled.empty() && w.tunnelled.back().size() == 29; });
-    Bytes reply = w.tunnelled.back();
+    const auto question = [&] { return std::ranges::find(w.tunnelled, 29U, std::ranges::size); };
+    run_until(w.loop, [&] { return question() != w.tunnelled.end(); });
+    ASSERT_NE(question(), w.tunnelled.end());
+    Bytes reply = *question();
     std::swap_ranges(&reply[12], &reply[16], &reply[16]);
     std::swap_ranges(&reply[20], &reply[22], &reply[22]);
     reply[26] = reply[27] = 0;  // No checksum.
