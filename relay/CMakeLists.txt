@@ -1,7 +1,7 @@
-spindrift_library(spindrift_relay FOLDERS . directory USES spindrift_core)
+spindrift_library(spindrift_relay PROTOCOL FOLDERS . directory USES spindrift_core)
 add_subdirectory(store)
 add_subdirectory(port/dpdk)
-spindrift_library(spindrift_exit FOLDERS exit USES spindrift_relay spindrift_daemon_support spindrift_dns)
+spindrift_library(spindrift_exit COLD FOLDERS exit USES spindrift_relay spindrift_daemon_support spindrift_dns)
 spindrift_library(spindrift_port FOLDERS port USES spindrift_runtime)
 spindrift_library(spindrift_relay_host COLD FOLDERS host
   USES spindrift_exit spindrift_port PkgConfig::upnp ${NATPMP_LIBRARY} Threads::Threads)

@@ -32,7 +32,7 @@ struct Average {
 };
 
 // A relay, with the totals of the branches through it.
-struct Hop {
+struct DrawnHop {
   std::string label;
   double weight = 0;
   std::uint64_t sent = 0;
@@ -40,7 +40,7 @@ struct Hop {
   bool up = false;
   Average round_trip{};
   Average loss{};
-  std::vector<Hop> next;
+  std::vector<DrawnHop> next;
 
   void count(const json& branch) {
     const double its_weight = std::max(0.0, number_field(branch, "weight").value_or(0));
@@ -52,23 +52,23 @@ struct Hop {
     up = up || text_field(branch, "state") != "down";
   }
 
-  Hop& towards(const std::string& next_label) {
-    const auto found = std::ranges::find(next, next_label, &Hop::label);
-    return found != next.end() ? *found : next.emplace_back(Hop{.label = next_label});
+  DrawnHop& towards(const std::string& next_label) {
+    const auto found = std::ranges::find(next, next_label, &DrawnHop::label);
+    return found != next.end() ? *found : next.emplace_back(DrawnHop{.label = next_label});
   }
 };
 
 struct Line {
   std::string drawing;
-  const Hop* hop;
+  const DrawnHop* hop;
 };
 
-Hop merge_branches(std::span<const json> branches) {
-  Hop root;
+DrawnHop merge_branches(std::span<const json> branches) {
+  DrawnHop root;
   for (const json& branch : branches) {
     root.count(branch);
     const auto hops = list_field(branch, "hops");
-    Hop* at = &root;
+    DrawnHop* at = &root;
     for (const json& hop : hops.first(std::min(hops.size(), kMaxHops))) {
       at = &at->towards(
           join_present({text_field(hop, "role"), text_field(hop, "relay"), text_field(hop, "address")}, " "));
@@ -79,8 +79,8 @@ Hop merge_branches(std::span<const json> branches) {
 }
 
 // In ASCII, which every terminal and locale shows.
-void draw(const Hop& from, const std::string& indent, std::vector<Line>& lines) {
-  for (const Hop& hop : from.next) {
+void draw(const DrawnHop& from, const std::string& indent, std::vector<Line>& lines) {
+  for (const DrawnHop& hop : from.next) {
     const bool last = &hop == &from.next.back();
     lines.push_back({indent + (last ? "`- " : "|- ") + hop.label, &hop});
     draw(hop, indent + (last ? "   " : "|  "), lines);
@@ -97,7 +97,7 @@ std::string heading(const json& tree) {
 }
 
 std::string render_tree(const json& tree) {
-  const Hop root = merge_branches(list_field(tree, "branches"));
+  const DrawnHop root = merge_branches(list_field(tree, "branches"));
   if (root.next.empty()) return heading(tree) + "\nno branches yet\n";
   std::vector<Line> lines;
   draw(root, "", lines);

@@ -5,14 +5,10 @@
 namespace spindrift {
 namespace {
 
-bool is_on_this_machine(const IpAddress& peer) {
-  return peer.is_v4() ? peer.octets().front() == 127 : peer == IpAddress::parse("::1");
-}
-
 bool is_reachable(const IpAddress& peer, PeerPlace place, const Reachability& state) {
   const Preferences& settings = state.settings;
   const bool blocks = settings.lockdown || (state.up && !settings.exit.is_off() && settings.exit_for_all);
-  if (!blocks || !state.has_interface || is_on_this_machine(peer)) return true;
+  if (!blocks || !state.has_interface || peer.is_loopback()) return true;
   return (place == PeerPlace::kLan && settings.lan) ||
          std::ranges::any_of(settings.bypass, [&](const IpPrefix& prefix) { return prefix.contains(peer); });
 }

@@ -10,8 +10,6 @@
 namespace spindrift {
 namespace {
 
-constexpr std::uint16_t kDnsPort = 53;
-
 std::optional<std::string> read_interface(const YamlNode& node) {
   std::string name = node.text();
   if (const std::string word = to_lower(name);

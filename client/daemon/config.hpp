@@ -9,6 +9,8 @@
 
 namespace spindrift {
 
+inline constexpr std::uint16_t kDnsPort = 53;
+
 struct ClientConfig {
   static constexpr std::size_t kMostServices = AddressPlan::kMostServices;
 

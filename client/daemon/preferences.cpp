@@ -10,13 +10,13 @@
 namespace spindrift {
 namespace {
 
-using Words = std::initializer_list<std::string_view>;
+using Choices = std::initializer_list<std::string_view>;
 
-bool is_one_of(std::string_view word, Words words) { return std::ranges::count(words, word) > 0; }
+bool is_one_of(std::string_view word, Choices words) { return std::ranges::count(words, word) > 0; }
 bool says_yes(std::string_view word) { return is_one_of(word, {"true", "yes", "on"}); }
 bool says_no(std::string_view word) { return is_one_of(word, {"false", "no", "off", "none"}); }
 
-const std::string& checked_word(const std::string& word, Words words) {
+const std::string& checked_word(const std::string& word, Choices words) {
   if (!is_one_of(word, words)) throw UserError{fmt::format("this must be one of {}", fmt::join(words, ", "))};
   return word;
 }

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "client/daemon/config.hpp"
 #include "client/setup/files.hpp"
 #include "client/setup/own_addresses.hpp"
 #include "core/base/text.hpp"
@@ -21,8 +22,6 @@
 namespace spindrift {
 namespace {
 namespace fs = std::filesystem;
-
-constexpr std::uint16_t kDnsPort = 53;
 
 struct NewFile {
   fs::path path;

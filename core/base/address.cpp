@@ -29,6 +29,8 @@ std::optional<IpAddress> IpAddress::parse(std::string_view text) {
   return std::nullopt;
 }
 
+bool IpAddress::is_loopback() const { return is_v4() ? octets().front() == 127 : *this == parse("::1"); }
+
 bool IpAddress::is_v4() const {
   return std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), bytes.begin());
 }

@@ -18,6 +18,7 @@ struct IpAddress {
   static std::optional<IpAddress> parse(std::string_view text);
 
   [[nodiscard]] bool is_v4() const;
+  [[nodiscard]] bool is_loopback() const;
   [[nodiscard]] std::uint32_t v4_value() const;
   // The 4 or 16 bytes that stand in a packet.
   [[nodiscard]] ByteView octets() const { return ByteView{bytes}.last(is_v4() ? 4 : 16); }

@@ -3,7 +3,7 @@
 namespace spindrift {
 namespace {
 
-constexpr std::size_t kAlwaysRoomFor = 256;
+constexpr std::size_t kAlwaysRoomForIssued = 256;
 
 Aes128 random_cipher(Random& random) { return Aes128{Secret<AddressBook, 16>::generate(random).expose()}; }
 
@@ -33,7 +33,7 @@ Mailbox::Mailbox(AddressBook& book, ArrivalHandler handler)
     : book_{book},
       number_{book.next_number_++},
       handler_{std::move(handler)},
-      allowance_{book.context_.memory, kAlwaysRoomFor * sizeof(Issued), kMostTails * sizeof(Issued)} {
+      allowance_{book.context_.memory, kAlwaysRoomForIssued * sizeof(Issued), kMostTails * sizeof(Issued)} {
   book_.mailboxes_.emplace(number_, this);
 }
 

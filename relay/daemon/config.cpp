@@ -19,7 +19,7 @@ Endpoint read_metrics(const YamlNode& node) {
   if (text.starts_with("localhost:")) text = "127.0.0.1" + text.substr(text.find(':'));
   const std::optional<Endpoint> address = Endpoint::parse(text);
   if (!address) node.refuse("this is not a port; write one such as 9337 or 127.0.0.1:9337");
-  if (!is_loopback(address->address)) {
+  if (!address->address.is_loopback()) {
     node.refuse("metrics show when traffic flows, so they are served only on loopback; write 127.0.0.1:" +
                 std::to_string(address->port));
   }

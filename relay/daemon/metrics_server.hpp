@@ -9,8 +9,6 @@
 
 namespace spindrift {
 
-[[nodiscard]] bool is_loopback(const IpAddress& address);
-
 // Answers `GET /metrics` on the loop. It holds at most 8 connections, of 16 KiB each and idle for at most 10
 // s.
 class MetricsServer {

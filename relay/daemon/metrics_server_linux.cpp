@@ -38,10 +38,6 @@ MHD_Result respond(MHD_Connection* connection, unsigned code, std::string body) 
 
 }  // namespace
 
-bool is_loopback(const IpAddress& address) {
-  return address.is_v4() ? address.octets()[0] == 127 : address == IpAddress::parse("::1");
-}
-
 class MetricsServer::Impl {
  public:
   Impl(EventLoop& loop, const Endpoint& address, std::function<std::string()> metrics)

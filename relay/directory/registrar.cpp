@@ -8,7 +8,7 @@ namespace spindrift {
 namespace {
 
 constexpr Duration kTestTimeout = 4s;
-constexpr Duration kReviewInterval = 5s;
+constexpr Duration kRegistryReviewInterval = 5s;
 constexpr Duration kMeasurementGap = 1s;
 constexpr Duration kMeasureEvery = 24h;
 // A first result may be a bad moment's, and a silence may be our own.
@@ -57,7 +57,7 @@ Instant Registrar::poll(bool in_chair) {
   if (now >= next_load_) load(key_in(Table::kRelays));
   if (now >= next_sweep_) {
     registry_.sweep(office_.wall());
-    next_sweep_ = now + kReviewInterval;
+    next_sweep_ = now + kRegistryReviewInterval;
   }
   Instant next = std::min({next_load_, next_sweep_, poll_tests()});
   if (!in_chair) {
@@ -88,7 +88,7 @@ Instant Registrar::poll_meter() {
   if (!meter_) {
     if (now < next_measurement_) return next_measurement_;
     const RelayRegistry::Record* due = registry_.next_to_measure(office_.wall());
-    next_measurement_ = now + kReviewInterval;
+    next_measurement_ = now + kRegistryReviewInterval;
     if (due == nullptr || is_testing(due->descriptor->identity.signing)) return next_measurement_;
     const std::uint32_t cap = office_.network().weight_cap_kbit;
     meter_ = std::make_unique<Meter>(now, uplink_, *due->descriptor,

@@ -16,7 +16,7 @@ namespace {
 // Renewing is also how a new address, or a router that has restarted, is noticed.
 constexpr Duration kLongestRenewalGap = 1min;
 constexpr Duration kShortestRenewalGap = 1s;
-constexpr Duration kFirstRetry = 2s;
+constexpr Duration kFirstMappingRetry = 2s;
 constexpr Duration kLongestRetry = 2min;
 constexpr Duration kRemovalPatience = 2s;
 
@@ -37,7 +37,7 @@ class Tenancy {
   Duration renew() {
     std::string causes;
     if ((router_ && attempt([&] { hold(*router_); }, causes)) || search(causes)) {
-      retry_ = kFirstRetry;
+      retry_ = kFirstMappingRetry;
       return std::clamp((expires_ - monotonic_now()) / 2, kShortestRenewalGap, kLongestRenewalGap);
     }
     if (monotonic_now() >= expires_) mapping_ = {};
@@ -86,7 +86,7 @@ class Tenancy {
   std::unique_ptr<Router> router_;
   Mapping mapping_;
   Instant expires_ = kLongAgo;
-  Duration retry_ = kFirstRetry;
+  Duration retry_ = kFirstMappingRetry;
 };
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kMostFileBytes = 4096;
 constexpr std::int64_t kMostCount = std::int64_t{1} << 62U;
 constexpr std::int64_t kLatestSecond = 100'000'000'000;
-constexpr Duration kRetryInterval = 5s;
+constexpr Duration kQuotaRetryInterval = 5s;
 
 QuotaCount load_count(const std::filesystem::path& path) {
   const std::optional<Bytes> content = read_file(path, kMostFileBytes);
@@ -37,7 +37,7 @@ void QuotaMeter::update(WallTime now, std::uint64_t total) {
   quota_.add(now, total - std::exchange(total_, total));
   if (failure_.empty() ? !quota_.needs_storing() : now < next_try_) return;
   store(quota_.to_store());
-  next_try_ = now + kRetryInterval;
+  next_try_ = now + kQuotaRetryInterval;
 }
 
 void QuotaMeter::settle(std::uint64_t total) {

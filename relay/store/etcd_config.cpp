@@ -20,10 +20,6 @@ bool take_prefix(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
-bool is_loopback(const IpAddress& address) {
-  return address.is_v4() ? address.octets().front() == 127 : address == IpAddress::parse("::1");
-}
-
 bool is_host_name(std::string_view text) {
   return text.find_first_not_of("0123456789.") != std::string_view::npos &&
          text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-") == std::string_view::npos;
@@ -38,7 +34,7 @@ EtcdEndpoint read_endpoint(const YamlNode& node) {
   if (text.ends_with(']') && take_prefix(text, "[")) text.remove_suffix(1);
 
   const std::optional<Endpoint> numeric = Endpoint::parse(text, kDefaultPort);
-  if (!tls && !(numeric && is_loopback(numeric->address)))
+  if (!tls && !(numeric && numeric->address.is_loopback()))
     node.refuse("plain http is only for 127.0.0.1 or [::1]; use https, with `ca`, `certificate` and `key`");
   if (numeric) {
     const std::string host = numeric->address.to_string();

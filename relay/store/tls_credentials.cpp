@@ -10,7 +10,7 @@ namespace spindrift {
 namespace {
 
 namespace fs = std::filesystem;
-constexpr std::size_t kMostFileBytes = std::size_t{1} << 20U;
+constexpr std::size_t kMostPemBytes = std::size_t{1} << 20U;
 
 Bytes present(std::optional<Bytes> content, const fs::path& path) {
   if (!content) throw UserError{fmt::format("{} does not exist; correct the path", path.string())};
@@ -38,9 +38,9 @@ auto parse_certificate(ByteView pem, const fs::path& path) {
 }  // namespace
 
 TlsCredentials::TlsCredentials(const fs::path& ca, const fs::path& certificate, const fs::path& key)
-    : ca_{present(read_file(ca, kMostFileBytes), ca)},
-      certificate_{present(read_file(certificate, kMostFileBytes), certificate)} {
-  *key_ = present(read_secret_file(key, kMostFileBytes), key);
+    : ca_{present(read_file(ca, kMostPemBytes), ca)},
+      certificate_{present(read_file(certificate, kMostPemBytes), certificate)} {
+  *key_ = present(read_secret_file(key, kMostPemBytes), key);
   parse_certificate(ca_, ca);
   const auto own = parse_certificate(certificate_, certificate);
   const auto secret = parse_pem(*key_, PEM_read_bio_PrivateKey, EVP_PKEY_free);

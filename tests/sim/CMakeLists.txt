@@ -1,4 +1,4 @@
-spindrift_library(spindrift_sim FOLDERS model USES spindrift_relay spindrift_sqlite_store)
+spindrift_library(spindrift_sim PROTOCOL FOLDERS model USES spindrift_relay spindrift_sqlite_store)
 spindrift_test(sim . spindrift_sim spindrift_tunnel)
 # Minutes of traffic, which the sanitizers would make too slow.
 spindrift_test(sim_bulk bulk spindrift_sim)

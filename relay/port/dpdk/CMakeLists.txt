@@ -1,7 +1,7 @@
-spindrift_library(spindrift_ether FOLDERS ../ether USES spindrift_base Threads::Threads)
+spindrift_library(spindrift_ether PROTOCOL FOLDERS ../ether USES spindrift_base Threads::Threads)
 spindrift_library(spindrift_polled_port FOLDERS . USES spindrift_ether spindrift_runtime ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH modules ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/spindrift)
-target_compile_definitions(spindrift_polled_port PRIVATE SPINDRIFT_MODULES_FROM_PROGRAMS="${modules}")
+target_compile_definitions(spindrift_options INTERFACE SPINDRIFT_MODULES_FROM_PROGRAMS="${modules}")
 
 if(NOT SPINDRIFT_DPDK)
   return()

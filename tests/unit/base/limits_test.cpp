@@ -7,8 +7,8 @@
 namespace spindrift {
 namespace {
 
-constexpr Instant kStart{1000s};
-constexpr WallTime kNoon{1'800'000'000s};
+constexpr Instant kOrigin{1000s};
+constexpr WallTime kMidday{1'800'000'000s};
 
 int drain(TokenBucket& bucket, Instant now) {
   int taken = 0;
@@ -18,22 +18,22 @@ int drain(TokenBucket& bucket, Instant now) {
 
 TEST(TokenBucket, StartsFullAndSavesUpOneBurstAtMost) {
   TokenBucket bucket{10, 5};
-  EXPECT_EQ(drain(bucket, kStart), 5);
-  EXPECT_EQ(drain(bucket, kStart + 250ms), 2);
-  EXPECT_EQ(drain(bucket, kStart + 1h), 5);
+  EXPECT_EQ(drain(bucket, kOrigin), 5);
+  EXPECT_EQ(drain(bucket, kOrigin + 250ms), 2);
+  EXPECT_EQ(drain(bucket, kOrigin + 1h), 5);
 }
 
 TEST(TokenBucket, GainsNothingFromTimeThatRunsBack) {
   TokenBucket bucket{10, 5};
-  drain(bucket, kStart);
-  EXPECT_EQ(drain(bucket, kStart - 1s), 0);
-  EXPECT_EQ(drain(bucket, kStart), 0);
+  drain(bucket, kOrigin);
+  EXPECT_EQ(drain(bucket, kOrigin - 1s), 0);
+  EXPECT_EQ(drain(bucket, kOrigin), 0);
 }
 
 TEST(TokenBucket, IsReadyWhenItSaysAndHardlySooner) {
   for (const double rate : {0.3, 7.0, 1e3 / 3, 1e5}) {
     TokenBucket bucket{rate, 3};
-    drain(bucket, kStart);
+    drain(bucket, kOrigin);
     for (int i = 0; i < 100; ++i) {
       const Instant ready = bucket.ready_at(2);
       ASSERT_FALSE(TokenBucket{bucket}.has(ready - 2us, 2)) << rate;
@@ -44,9 +44,9 @@ TEST(TokenBucket, IsReadyWhenItSaysAndHardlySooner) {
 
 TEST(TokenBucket, AppliesANewRateOnlyFromThenOn) {
   TokenBucket bucket{1, 100};
-  drain(bucket, kStart);
-  bucket.set_rate(kStart + 2s, 10, 100);
-  EXPECT_EQ(drain(bucket, kStart + 3s), 12);
+  drain(bucket, kOrigin);
+  bucket.set_rate(kOrigin + 2s, 10, 100);
+  EXPECT_EQ(drain(bucket, kOrigin + 3s), 12);
 }
 
 TEST(Allowance, GrantsItsFloorWhenOthersHaveTakenEverything) {
@@ -78,23 +78,23 @@ TEST(Allowance, StopsAtItsCeilingAndReturnsItsClaimWhenItGoes) {
 TEST(NetworkClock, CarriesOnFromWhatItWasToldInEitherDirection) {
   NetworkClock clock;
   EXPECT_FALSE(clock.known());
-  clock.set(kStart, kNoon);
+  clock.set(kOrigin, kMidday);
   EXPECT_TRUE(clock.known());
-  EXPECT_EQ(clock.at(kStart + 90s), kNoon + 90s);
-  clock.set(kStart + 90s, kNoon);
-  EXPECT_EQ(clock.at(kStart + 91s), kNoon + 1s);
+  EXPECT_EQ(clock.at(kOrigin + 90s), kMidday + 90s);
+  clock.set(kOrigin + 90s, kMidday);
+  EXPECT_EQ(clock.at(kOrigin + 91s), kMidday + 1s);
 }
 
 TEST(NetworkClock, StandsStillRatherThanStepBackOnARelay) {
   NetworkClock clock;
-  clock.advance_to(kStart, kNoon);
-  clock.advance_to(kStart + 10s, kNoon - 20s);
-  clock.advance_to(kStart + 11s, kNoon - 19s);
-  EXPECT_EQ(clock.at(kStart + 11s), kNoon + 10s);
-  EXPECT_EQ(clock.at(kStart + 40s), kNoon + 10s);
-  EXPECT_EQ(clock.at(kStart + 45s), kNoon + 15s);
-  clock.advance_to(kStart + 45s, kNoon + 1h);
-  EXPECT_EQ(clock.at(kStart + 45s), kNoon + 1h);
+  clock.advance_to(kOrigin, kMidday);
+  clock.advance_to(kOrigin + 10s, kMidday - 20s);
+  clock.advance_to(kOrigin + 11s, kMidday - 19s);
+  EXPECT_EQ(clock.at(kOrigin + 11s), kMidday + 10s);
+  EXPECT_EQ(clock.at(kOrigin + 40s), kMidday + 10s);
+  EXPECT_EQ(clock.at(kOrigin + 45s), kMidday + 15s);
+  clock.advance_to(kOrigin + 45s, kMidday + 1h);
+  EXPECT_EQ(clock.at(kOrigin + 45s), kMidday + 1h);
 }
 
 }  // namespace

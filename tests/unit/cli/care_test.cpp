@@ -82,8 +82,8 @@ TEST_F(FakeDaemon, ExitSetFailsWhileDown) {
   EXPECT_TRUE(has(err.str(), "NOT hidden"));
 }
 
-struct Pipe {
-  Pipe() {
+struct TestPipe {
+  TestPipe() {
     std::array<int, 2> ends{};
     EXPECT_EQ(pipe2(ends.data(), O_CLOEXEC), 0);
     reading = FileDescriptor{ends[0]};
@@ -98,8 +98,8 @@ struct Pipe {
 };
 
 TEST_F(FakeDaemon, DescriptorsAreBoundedAndClosedUnlessTaken) {
-  Pipe taken;
-  Pipe left;
+  TestPipe taken;
+  TestPipe left;
   FileDescriptor kept;
   const auto answer = [&](const ControlRequest& request) {
     if (!request.descriptors.empty()) kept = std::move(request.descriptors.front());
@@ -121,9 +121,9 @@ TEST_F(FakeDaemon, DescriptorsAreBoundedAndClosedUnlessTaken) {
 TEST(PassedDescriptors, OfAnotherKindAreRefused) {
   const auto listener = [] { return listen_at({IpAddress::v4(0x7f000001), 0}); };
   EXPECT_TRUE(as_tcp_listener(listener()));
-  EXPECT_TRUE(as_pipe_to_read(Pipe{}.reading));
-  EXPECT_THROW(as_tcp_listener(Pipe{}.reading), UserError);
-  EXPECT_THROW(as_pipe_to_read(Pipe{}.writing), UserError);
+  EXPECT_TRUE(as_pipe_to_read(TestPipe{}.reading));
+  EXPECT_THROW(as_tcp_listener(TestPipe{}.reading), UserError);
+  EXPECT_THROW(as_pipe_to_read(TestPipe{}.writing), UserError);
   EXPECT_THROW(as_pipe_to_read(listener()), UserError);
 }
 

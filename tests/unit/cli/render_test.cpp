@@ -59,7 +59,7 @@ TEST(Status, NeverPromisesMoreThanTheDaemonDoes) {
     EXPECT_THAT(last_line(fields), HasSubstr("NOT hidden")) << fields;
 }
 
-TEST(Exits, AreATable) {
+TEST(ExitLists, AreATable) {
   EXPECT_EQ(render_exits(json::parse(R"({"exits":[{"name":"a\u001b","relay":"aa","address":"192.0.2.1:7337",
     "capacity_kbit":2500,"mode":"network","ipv4":true,"ipv6":false,"protocols":["tcp"],"ports":["80","443"],
     "refuse":["10.0.0.0/8"],"bandwidth_kbit":0,"in_use":true}]})")),

@@ -42,7 +42,7 @@ struct Kernel {
 };
 
 // Alice's gateway and her session. What is at its far end is left open.
-class Passage : public testing::TestWithParam<bool> {
+class TcpPassage : public testing::TestWithParam<bool> {
  protected:
   virtual void arrive(ByteView carried) = 0;
   virtual void tick() {}
@@ -93,7 +93,7 @@ class Passage : public testing::TestWithParam<bool> {
   std::optional<Session> far;
 };
 
-class ToService : public Passage {
+class ToService : public TcpPassage {
  protected:
   void arrive(ByteView carried) override {
     host_gateway.from_session(carried, visits, far->transport(), [&](bool, const Flow&) {
@@ -159,7 +159,7 @@ TEST_P(ToService, AFarAddressIsRefused) {
   EXPECT_EQ(far_node.context.drops[Drop::kBadPacket], 1U);
 }
 
-class ToExit : public Passage {
+class ToExit : public TcpPassage {
  protected:
   ToExit() { flows = FlowTable::to_exit(); }
 

@@ -16,20 +16,17 @@
 namespace spindrift {
 namespace {
 
-IpAddress address(std::string_view text) { return IpAddress::parse(text).value(); }
-IpPrefix prefix(std::string_view text) { return IpPrefix::parse(text).value(); }
-
-struct Tunnel {
+struct TunPair {
   EventLoop loop;
   std::vector<Bytes> packets;
   TunDevice device{loop, "test0", [this](MutableBytes packet) { packets.push_back(to_bytes(packet)); }};
   int index = device.index();
 };
 
-void with_tunnel(const std::function<void(Tunnel&)>& body) {
+void with_tunnel(const std::function<void(TunPair&)>& body) {
   in_fresh_network([&] {
     if (access("/dev/net/tun", R_OK | W_OK) != 0) GTEST_SKIP() << "needs /dev/net/tun";
-    Tunnel tunnel;
+    TunPair tunnel;
     bring_up(tunnel.index, 1400, 777);
     body(tunnel);
   });
@@ -50,7 +47,7 @@ Bytes reflected(Bytes packet) {
   return packet;
 }
 
-void expect_round_trip(Tunnel& tunnel, const IpAddress& own, const IpPrefix& range, const Endpoint& peer) {
+void expect_round_trip(TunPair& tunnel, const IpAddress& own, const IpPrefix& range, const Endpoint& peer) {
   add_address(tunnel.index, own);
   set_route(tunnel.index, {range, own});
   std::optional<Endpoint> replier;
@@ -66,7 +63,7 @@ void expect_round_trip(Tunnel& tunnel, const IpAddress& own, const IpPrefix& ran
 }
 
 TEST(TunDevice, CarriesIpv4BothWays) {
-  with_tunnel([](Tunnel& tunnel) {
+  with_tunnel([](TunPair& tunnel) {
     expect_round_trip(tunnel, address("10.192.0.1"), prefix("10.192.0.0/10"), {address("10.192.0.2"), 7});
     tunnel.device.write(Bytes(40, 0));
     EXPECT_EQ(tunnel.device.refused_writes(), 1);
@@ -74,13 +71,13 @@ TEST(TunDevice, CarriesIpv4BothWays) {
 }
 
 TEST(TunDevice, CarriesIpv6BothWays) {
-  with_tunnel([](Tunnel& tunnel) {
+  with_tunnel([](TunPair& tunnel) {
     expect_round_trip(tunnel, address("fd53::1"), prefix("fd53::/16"), {address("fd53::2"), 7});
   });
 }
 
 TEST(TunDevice, HoldsPacketsWhileNotReading) {
-  with_tunnel([](Tunnel& tunnel) {
+  with_tunnel([](TunPair& tunnel) {
     add_address(tunnel.index, address("10.192.0.1"));
     set_route(tunnel.index, {prefix("10.192.0.0/10")});
     UdpSocket socket{tunnel.loop, {}, {}};
@@ -99,7 +96,7 @@ TEST(TunDevice, HoldsPacketsWhileNotReading) {
 }
 
 TEST(TunDevice, SplitsDatagramsThatWereSentAsOne) {
-  with_tunnel([](Tunnel& tunnel) {
+  with_tunnel([](TunPair& tunnel) {
     add_address(tunnel.index, address("10.192.0.1"));
     set_route(tunnel.index, {prefix("10.192.0.0/10")});
     const FileDescriptor sender{socket(AF_INET, SOCK_DGRAM, 0)};
@@ -120,7 +117,7 @@ TEST(TunDevice, SplitsDatagramsThatWereSentAsOne) {
 }
 
 TEST(TunDevice, AdoptsOnlyItsOwnKindAndSurvivesItsDeletion) {
-  with_tunnel([](Tunnel& tunnel) {
+  with_tunnel([](TunPair& tunnel) {
     for (const char* path : {"/dev/null", "/dev/net/tun"}) {
       const auto adopt = [&] {
         const TunDevice device(tunnel.loop, FileDescriptor{open(path, O_RDWR)}, {}, {});
@@ -137,7 +134,7 @@ TEST(TunDevice, AdoptsOnlyItsOwnKindAndSurvivesItsDeletion) {
 }
 
 TEST(TunDevice, ExplainsEachFailure) {
-  with_tunnel([](Tunnel& tunnel) {
+  with_tunnel([](TunPair& tunnel) {
     const auto refusal = [&](const char* name) {
       return refusal_of([&] { const TunDevice device(tunnel.loop, name, {}); });
     };
@@ -161,7 +158,7 @@ TEST(TunDevice, ExplainsEachFailure) {
 }
 
 TEST(NetworkConfig, SetsUpAQuietInterfaceAndIsHarmlessToRepeat) {
-  with_tunnel([](Tunnel& tunnel) {
+  with_tunnel([](TunPair& tunnel) {
     for (int i = 0; i < 2; ++i) {
       bring_up(tunnel.index, 1400, 777);
       add_address(tunnel.index, address("10.192.0.1"));
@@ -180,7 +177,7 @@ TEST(NetworkConfig, SetsUpAQuietInterfaceAndIsHarmlessToRepeat) {
 }
 
 TEST(NetworkConfig, SetsReplacesAndRemovesRoutes) {
-  with_tunnel([](Tunnel& tunnel) {
+  with_tunnel([](TunPair& tunnel) {
     for (const auto& [own, range] : {std::pair{"10.192.0.1", "10.192.0.0/10"}, {"fd53::1", "fd53::/16"}}) {
       const std::string show = std::string{address(own).is_v4() ? "ip" : "ip -6"} + " route show " + range;
       add_address(tunnel.index, address(own));
@@ -199,7 +196,7 @@ TEST(NetworkConfig, SetsReplacesAndRemovesRoutes) {
 }
 
 TEST(NetworkConfig, ReportsWhenIpv6IsOff) {
-  with_tunnel([](Tunnel& tunnel) {
+  with_tunnel([](TunPair& tunnel) {
     EXPECT_TRUE(ipv6_enabled(tunnel.index));
     shell("echo 1 > /proc/sys/net/ipv6/conf/all/disable_ipv6");
     bring_up(tunnel.index, 1400, 500);
@@ -210,7 +207,7 @@ TEST(NetworkConfig, ReportsWhenIpv6IsOff) {
 }
 
 TEST(NetworkConfig, ListsOtherInterfacesRoutesAndSeesThemChange) {
-  with_tunnel([](Tunnel& tunnel) {
+  with_tunnel([](TunPair& tunnel) {
     add_address(tunnel.index, address("10.192.0.1"));
     set_route(tunnel.index, {prefix("10.192.0.0/10")});
     int changes = 0;

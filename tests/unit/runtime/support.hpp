@@ -8,10 +8,14 @@
 #include <filesystem>
 #include <thread>
 
+#include "core/base/address.hpp"
 #include "core/base/user_error.hpp"
 #include "core/runtime/event_loop.hpp"
 
 namespace spindrift {
+
+inline IpAddress address(std::string_view text) { return IpAddress::parse(text).value(); }
+inline IpPrefix prefix(std::string_view text) { return IpPrefix::parse(text).value(); }
 
 class TempDir {
  public:

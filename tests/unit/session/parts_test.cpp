@@ -187,7 +187,7 @@ TEST(AckTracker, SaysHowLongItHeldTheLastArrival) {
   EXPECT_EQ(cell.frames<AckFrame>().at(0).held, 7ms);
 }
 
-class Cipher : public testing::Test {
+class SealedPackets : public testing::Test {
  protected:
   Payload seal() { return seal(next++); }
   Payload seal(PacketNumber number) {
@@ -208,7 +208,7 @@ class Cipher : public testing::Test {
   PacketCipher receiver{SessionId{7}, keys_of(false), now};
 };
 
-TEST_F(Cipher, RefusesAChangeToAnyByte) {
+TEST_F(SealedPackets, RefusesAChangeToAnyByte) {
   const Payload payload = seal();
   for (std::size_t i = 0; i < payload.size(); ++i) {
     Payload changed = payload;
@@ -218,12 +218,12 @@ TEST_F(Cipher, RefusesAChangeToAnyByte) {
   EXPECT_TRUE(opens(payload)) << "a forgery moved the epoch";
 }
 
-TEST_F(Cipher, RefusesItsOwnPackets) {
+TEST_F(SealedPackets, RefusesItsOwnPackets) {
   Payload payload = seal();
   EXPECT_FALSE(sender.open(now, payload));
 }
 
-TEST_F(Cipher, TakesANewKeyAfterATimeAndAfterACount) {
+TEST_F(SealedPackets, TakesANewKeyAfterATimeAndAfterACount) {
   const auto ciphertext = [](Payload payload) { return to_bytes(plaintext_of(payload)); };
   const Bytes first = ciphertext(seal(0));
   EXPECT_TRUE(opens(seal(PacketCipher::kRekeyAfterPackets)));
@@ -235,7 +235,7 @@ TEST_F(Cipher, TakesANewKeyAfterATimeAndAfterACount) {
   EXPECT_NE(ciphertext(seal(0)), first);
 }
 
-TEST_F(Cipher, OpensOvertakenPacketsOnlyBriefly) {
+TEST_F(SealedPackets, OpensOvertakenPacketsOnlyBriefly) {
   const Payload overtaken = seal();
   ASSERT_TRUE(opens(seal_in_next_epoch()));
   now += 1s;
@@ -245,7 +245,7 @@ TEST_F(Cipher, OpensOvertakenPacketsOnlyBriefly) {
   EXPECT_TRUE(opens(seal()));
 }
 
-TEST_F(Cipher, SkipsLostEpochsAndKeepsNoneOfThem) {
+TEST_F(SealedPackets, SkipsLostEpochsAndKeepsNoneOfThem) {
   const Payload oldest = seal();
   const Payload old = seal_in_next_epoch();
   const Payload overtaken = seal_in_next_epoch();
@@ -255,12 +255,12 @@ TEST_F(Cipher, SkipsLostEpochsAndKeepsNoneOfThem) {
   EXPECT_FALSE(opens(oldest));
 }
 
-TEST_F(Cipher, DoesBoundedWorkForAFarEpoch) {
+TEST_F(SealedPackets, DoesBoundedWorkForAFarEpoch) {
   for (int i = 0; i < 100; ++i) seal_in_next_epoch();
   EXPECT_FALSE(opens(seal()));
 }
 
-TEST_F(Cipher, OutlivesItsEpochCounter) {
+TEST_F(SealedPackets, OutlivesItsEpochCounter) {
   const Payload first = seal();
   for (int i = 0; i < 512; ++i) ASSERT_TRUE(opens(seal_in_next_epoch())) << i;
   EXPECT_FALSE(opens(first));

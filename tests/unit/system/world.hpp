@@ -11,9 +11,6 @@
 
 namespace spindrift {
 
-inline IpAddress address(std::string_view text) { return IpAddress::parse(text).value(); }
-inline IpPrefix prefix(std::string_view text) { return IpPrefix::parse(text).value(); }
-
 // A new network namespace.
 class Place {
  public:
