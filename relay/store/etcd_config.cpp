@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kMostEndpoints = 16;
 constexpr std::size_t kLongestPrefix = 200;
-constexpr std::uint16_t kDefaultPort = 2379;
+constexpr std::uint16_t kEtcdPort = 2379;
 
 bool take_prefix(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
@@ -33,7 +33,7 @@ EtcdEndpoint read_endpoint(const YamlNode& node) {
   if (text.ends_with('/')) text.remove_suffix(1);
   if (text.ends_with(']') && take_prefix(text, "[")) text.remove_suffix(1);
 
-  const std::optional<Endpoint> numeric = Endpoint::parse(text, kDefaultPort);
+  const std::optional<Endpoint> numeric = Endpoint::parse(text, kEtcdPort);
   if (!tls && !(numeric && numeric->address.is_loopback()))
     node.refuse("plain http is only for 127.0.0.1 or [::1]; use https, with `ca`, `certificate` and `key`");
   if (numeric) {
@@ -42,7 +42,7 @@ EtcdEndpoint read_endpoint(const YamlNode& node) {
   }
   const std::string_view name = text.substr(0, text.find(':'));
   const std::uint64_t port =
-      name == text ? kDefaultPort : parse_number(text.substr(name.size() + 1), 0xffff).value_or(0);
+      name == text ? kEtcdPort : parse_number(text.substr(name.size() + 1), 0xffff).value_or(0);
   if (!is_host_name(name) || port == 0)
     node.refuse("this is not the URL of one etcd member; list each one like https://10.0.0.1:2379");
   return {tls, std::string{name}, static_cast<std::uint16_t>(port)};
