@@ -4,9 +4,9 @@ if(NOT Qt6_FOUND OR NOT qrencode_FOUND)
   message(FATAL_ERROR "The desktop app needs Qt 6 and libqrencode. Install them, or add -DSPINDRIFT_GUI=OFF.")
 endif()
 
-spindrift_library(spindrift_gui_model FOLDERS model USES spindrift_control Qt6::Core Threads::Threads)
+spindrift_library(spindrift_gui_model APART FOLDERS model USES spindrift_control Qt6::Core Threads::Threads)
 target_compile_definitions(spindrift_gui_model PUBLIC QT_NO_KEYWORDS)
-spindrift_library(spindrift_gui_window FOLDERS widgets screens shell
+spindrift_library(spindrift_gui_window APART FOLDERS widgets screens shell
   USES spindrift_gui_model Qt6::Widgets Qt6::DBus PkgConfig::qrencode)
 # One unit for the three folders, since Qt's headers cost more than the code.
 get_target_property(window_sources spindrift_gui_window SOURCES)

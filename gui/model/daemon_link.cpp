@@ -1,6 +1,6 @@
 #include "gui/model/daemon_link.hpp"
 
-#include <QJsonDocument>
+#include <QJsonArray>
 #include <mutex>
 #include <thread>
 
@@ -18,9 +18,20 @@ constexpr int kSecondsForAnswer = 4;
 constexpr int kSecondsForChange = 30;
 constexpr std::size_t kLongestQueue = 16;
 
+json json_of(const QJsonValue& value) {
+  if (value.isBool()) return value.toBool();
+  if (value.isString()) return value.toString().toStdString();
+  if (value.isDouble()) return value.toInteger(-1) >= 0 ? json(value.toInteger()) : json(value.toDouble());
+  json all(value.isArray() ? json::value_t::array : json::value_t::object);
+  for (const QJsonValueRef item : value.toArray()) all.push_back(json_of(item));
+  const QJsonObject members = value.toObject();
+  for (const QString& key : members.keys()) all[key.toStdString()] = json_of(members[key]);
+  return all;
+}
+
 json examination_of(const std::string& socket_path) {
   const Observations seen = observe(socket_path);
-  json checks = json::array();
+  json checks(json::value_t::array);
   for (const Check& check : diagnose(seen)) {
     json& entry = checks.emplace_back();
     entry["id"] = check.id;
@@ -122,9 +133,8 @@ void DaemonLink::examine(QObject* asker, Done done) {
 
 DaemonLink::Errand DaemonLink::errand(const char* command, const QJsonObject& arguments, int seconds,
                                       QObject* asker, Done done) const {
-  auto call = [path = socket_path_, name = std::string{command}, seconds,
-               text = QJsonDocument{arguments}.toJson(QJsonDocument::Compact).toStdString()] {
-    return ask_daemon(path, name, json::parse(text), std::chrono::seconds{seconds});
+  auto call = [path = socket_path_, name = std::string{command}, seconds, body = json_of(arguments)] {
+    return ask_daemon(path, name, body, std::chrono::seconds{seconds});
   };
   return {command, std::move(call), asker, std::move(done)};
 }

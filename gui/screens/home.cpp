@@ -92,7 +92,7 @@ class HomeScreen : public Screen {
     other_->set(overview.other);
     show_exit(link().status().exit);
     show_identity(overview.is_on, link().status().identity_wait_s);
-    show_warnings(link().status().warnings);
+    show_warnings(link().status());
   }
 
  private:
@@ -114,7 +114,12 @@ class HomeScreen : public Screen {
                                    : Text::tr("Ends sessions, but not cookies or logins."));
   }
 
-  void show_warnings(const QStringList& warnings) {
+  void show_warnings(const Status& status) {
+    QStringList warnings = status.warnings;
+    if (status.version != SPINDRIFT_VERSION) {
+      warnings << Text::tr("The daemon is release %1, and this app %2. Restart both after an upgrade.")
+                      .arg(status.version, SPINDRIFT_VERSION);
+    }
     warnings_box_->setVisible(!warnings.isEmpty());
     if (std::exchange(warnings_, warnings) == warnings) return;
     remove_all(warnings_box_->layout());

@@ -30,7 +30,7 @@ class PathsScreen : public Screen {
     card_ = new Card{column({legend, divider(), grown(picture_), divider(), relay_}, 10), kApart};
     card_->hide();
     fill({row({grown(heading(Text::tr("Paths"),
-                             Text::tr("There is no circuit: each cell takes a random branch of this tree."))),
+                             Text::tr("No circuit: each cell takes a random branch of this tree."))),
                picker_}),
           grown(card_), grown(empty_)});
     describe(nullptr);

@@ -168,10 +168,12 @@ class SettingsScreen : public Screen {
   }
 
   void leave() {
-    confirm(this, Text::tr("Leave this network?"),
-            Text::tr("Spindrift disconnects, and hides nothing until you join again. For that you will need "
-                     "an invitation."),
-            Text::tr("Leave"), [this] { desk().order("leave", {}, this); });
+    confirm(
+        this, Text::tr("Leave this network?"),
+        Text::tr(
+            "Spindrift disconnects, and a kill switch stays up. Your services and relay would start in the "
+            "next network under the same keys, which links the two."),
+        Text::tr("Leave"), [this] { desk().order("leave", {}, this); });
   }
 
   void set_notifications(bool on) {

@@ -68,6 +68,9 @@ class WelcomeScreen : public Screen {
 
   void refresh() override { block_->setVisible(link().status().kill_switch); }
 
+ protected:
+  void showEvent(QShowEvent* /*event*/) override { invitation_->setFocus(); }
+
  private:
   void remark(const QString& text, Tone tone) {
     remark_->set(text.isEmpty() ? Text::tr("Anyone in a network can give you one. You will trust whoever it "

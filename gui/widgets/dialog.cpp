@@ -10,6 +10,7 @@ namespace {
 QFileDialog* file_dialog(QWidget* parent, const QString& title, const PathChosen& chosen) {
   auto* dialog = new QFileDialog{parent->window(), title, QDir::homePath()};
   dialog->setAttribute(Qt::WA_DeleteOnClose);
+  dialog->resize(780, 480);
   QObject::connect(dialog, &QFileDialog::fileSelected, parent, chosen);
   return dialog;
 }

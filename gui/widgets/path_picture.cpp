@@ -7,7 +7,7 @@ namespace spindrift::gui {
 namespace {
 
 constexpr int kFrameMs = 33;
-constexpr int kFlightMs = 1700;
+constexpr int kFlightMs = 2000;
 // The dots of one report set out over the time until the next.
 constexpr int kLaunchMs = 1000;
 constexpr std::size_t kMostInFlight = 8 * kMostDots;
@@ -33,7 +33,7 @@ QString figures_of(const PathNode& node) {
 std::pair<QString, QString> heading_of(const QString& role) {
   if (role == "guard") return {Text::tr("Guards"), Text::tr("know you, not your peer")};
   if (role == "middle") return {Text::tr("Middles"), Text::tr("know neither end")};
-  return {Text::tr("Outers"), Text::tr("are all that your peer sees")};
+  return {Text::tr("Outers"), Text::tr("face your peer")};
 }
 
 void write_in(QPainter& painter, const QRectF& box, Qt::Alignment alignment, Type type, Tone tone,
@@ -90,9 +90,25 @@ void PathPicture::launch(const PathTree& next, bool is_outward) {
 }
 
 void PathPicture::advance() {
-  std::erase_if(dots_, [now = clock_.elapsed()](const Dot& dot) { return now > dot.start_ms + kFlightMs; });
+  const qint64 now = clock_.elapsed();
+  const auto repaint_around = [this](const Dot& dot) {
+    if (dot.at) update(QRect{dot.at->toPoint() - QPoint{9, 9}, QSize{18, 18}});
+  };
+  for (Dot& dot : dots_) {
+    repaint_around(dot);
+    dot.at = place_of(dot, now);
+    repaint_around(dot);
+  }
+  std::erase_if(dots_, [now](const Dot& dot) { return now >= dot.start_ms + kFlightMs; });
   if (dots_.empty()) frames_.stop();
-  update();
+}
+
+std::optional<QPointF> PathPicture::place_of(const Dot& dot, qint64 now) const {
+  const double done = static_cast<double>(now - dot.start_ms) / kFlightMs;
+  if (done <= 0 || done >= 1 || dot.branch >= std::ssize(routes_) || routes_[dot.branch].isEmpty())
+    return std::nullopt;
+  const QPolygonF& route = routes_[dot.branch];
+  return route[qRound((dot.is_outward ? done : 1 - done) * static_cast<double>(route.size() - 1))];
 }
 
 void PathPicture::choose(int node) {
@@ -178,7 +194,9 @@ void PathPicture::trace_routes() {
   constexpr int kPoints = 160;
   routes_.clear();
   for (const int leaf : layout_.leaves) {
-    QPainterPath route = line_out_of(layout_.nodes[leaf]).toReversed();
+    // A probe turns back at the outer.
+    QPainterPath route = tree_.purpose == "standby" ? QPainterPath{box_of(layout_.nodes[leaf]).center()}
+                                                    : line_out_of(layout_.nodes[leaf]).toReversed();
     for (int node = leaf; node >= 0; node = layout_.nodes[node].parent)
       route.connectPath(line_into(layout_.nodes[node]).toReversed());
     const QPolygonF corners = route.toReversed().toSubpathPolygons().value(0);
@@ -270,14 +288,10 @@ void PathPicture::paint_nodes(QPainter& painter) const {
 }
 
 void PathPicture::paint_dots(QPainter& painter) const {
-  const qint64 now = clock_.elapsed();
   painter.setPen(Qt::NoPen);
   for (const Dot& dot : dots_) {
-    const double done = static_cast<double>(now - dot.start_ms) / kFlightMs;
-    const QPolygonF& route = routes_.at(dot.branch);
-    if (done <= 0 || done >= 1 || route.isEmpty()) continue;
-    const QPointF at =
-        route[qRound((dot.is_outward ? done : 1 - done) * static_cast<double>(route.size() - 1))];
+    if (!dot.at) continue;
+    const QPointF at = *dot.at;
     const QColor colour = dot.is_outward ? colours().good : colours().accent;
     painter.setBrush(faded(colour, 0.22));
     painter.drawEllipse(at, 6.5, 6.5);

@@ -30,6 +30,7 @@ class PathPicture : public QWidget {
     int branch;
     bool is_outward;
     qint64 start_ms;
+    std::optional<QPointF> at{};
   };
 
   [[nodiscard]] QRectF field() const;
@@ -37,6 +38,7 @@ class PathPicture : public QWidget {
   [[nodiscard]] QRectF end_box(bool is_far) const;
   [[nodiscard]] QPainterPath line_into(const PathNode& node) const;
   [[nodiscard]] QPainterPath line_out_of(const PathNode& leaf) const;
+  [[nodiscard]] std::optional<QPointF> place_of(const Dot& dot, qint64 now) const;
   [[nodiscard]] bool leads_to_chosen(int node) const;
   [[nodiscard]] QPixmap layer(void (PathPicture::*paint)(QPainter&) const) const;
 

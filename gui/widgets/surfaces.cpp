@@ -46,7 +46,7 @@ void Glyph::set(Icon icon, Tone tone) {
 void Glyph::paint(QPainter& painter, const QRectF& box) const {
   const QColor colour = colour_of(tone_);
   if (box.width() < 32) return paint_icon(painter, icon_, box, colour);
-  paint_panel(painter, box, box.width() / 2, washed(colours().card, tone_, 1.7),
+  paint_panel(painter, box, box.width() / 2, washed(colours().card, tone_, box.width() > 64 ? 0.5 : 1.7),
               faded(colour, box.width() > 48 ? 0.4 : 0));
   const double inset = box.width() * 0.23;
   paint_icon(painter, icon_, box.adjusted(inset, inset, -inset, -inset), colour);

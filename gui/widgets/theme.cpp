@@ -74,6 +74,8 @@ QMenu, QComboBox QAbstractItemView { background: @card; color: @ink; border: 1px
 QMenu::item, QComboBox QAbstractItemView::item { padding: 6px 14px; }
 QMenu::item:selected, QComboBox QAbstractItemView::item:selected { background: @accent; color: @on_accent; }
 QMenu::item:disabled { color: @muted; }
+QComboBox { combobox-popup: 0; }
+QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0; }
 QPushButton { background: @raised; color: @ink; border: 1px solid @line; border-radius: 9px; padding: 8px 18px; }
 QPushButton:focus { border-color: @accent; }
 QPushButton:disabled { color: @muted; }

@@ -114,18 +114,9 @@ def _client(answers: Answers | None = None, **changes: Any) -> Answers:
         "new_identity": {"sessions_closed": 2},
         "service_backup": {"backup": "spindrift-backup-1-secret\n"},
     }
-    done = (
-        "up",
-        "down",
-        "set",
-        "exit_set",
-        "relay_switch",
-        "leave",
-        "service_add",
-        "service_remove",
-        "service_restore",
-    )
-    return usual | dict.fromkeys(done, {}) | (answers or {})
+    for command in ("up", "down", "set", "exit_set", "relay_switch", "leave", "service_restore"):
+        usual[command] = {}
+    return usual | (answers or {})
 
 
 def _relay(state: str, detail: str = "") -> Answers:
@@ -143,6 +134,7 @@ def _relay(state: str, detail: str = "") -> Answers:
 
 
 _OFF: Json = {"state": "off", "verified": False, "protection": "off"}
+_UNJOINED: Json = _OFF | {"state": "unjoined", "network": None}
 _WAITING: Json = {"state": "connecting", "verified": False}
 _BLOCKED: Json = {"protection": "blocked", "kill_switch": True}
 _NO_GUARD = "No guard answers: this machine is offline, or UDP is blocked here; still trying."
@@ -161,8 +153,8 @@ STATES: dict[str, Answers] = {
     "not_operator": {"status": {"role": "client", "daemon_version": "0.1.0", "state": "connected"}},
     "mismatch": {"status": b'{"version": 2, "result": {}}'},
     "not_a_daemon": {"status": b"HTTP/1.1 400 Bad Request"},
-    "unjoined": _client(**_OFF | {"state": "unjoined", "network": None}),
-    "unjoined_blocked": _client(**_OFF | _BLOCKED | {"state": "unjoined", "network": None}),
+    "unjoined": _client(**_UNJOINED),
+    "unjoined_blocked": _client(**_UNJOINED | _BLOCKED),
     "off": _client(**_OFF),
     "lockdown": _client(**_OFF | _BLOCKED, lockdown=True),
     "connecting": _client(

@@ -68,8 +68,8 @@ SCENES = [
 # The second is as small as the window gets.
 @pytest.mark.parametrize(("theme", "size"), [("Dark", None), ("Light", "1x1")])
 def test_every_scene(app, daemon, home, theme, size):
-    pictures = Path(os.environ.get("SPINDRIFT_PICTURES") or home)
-    pictures.mkdir(parents=True, exist_ok=True)
+    pictures = os.environ.get("SPINDRIFT_PICTURES")
+    Path(pictures or home).mkdir(parents=True, exist_ok=True)
     app.click("Settings")
     app.click(f"Theme: {theme}")
     if size:
@@ -77,7 +77,9 @@ def test_every_scene(app, daemon, home, theme, size):
     flaws = {}
 
     def inspect(name):
-        assert app.send("picture", str(pictures / f"{name}-{theme.lower()}.png"))
+        # Compressing pictures that nobody will look at would take longer than all the rest.
+        file = f"{pictures}/{name}-{theme.lower()}.png" if pictures else f"{home}/scene.ppm"
+        assert app.send("picture", file)
         if found := app.send("audit"):
             flaws[name] = found
 

@@ -23,7 +23,7 @@ COMMANDS = (
 )
 APP_OPTIONS = Options(exits=2, delay_ms=(5, 30), loss_percent=0.1)
 APP_GUIDE = """
-The window is alice's. She fetches bob's page every second, so Home and Paths have something to show. Try:
+The window is alice's. She fetches bob's page again and again, so Home and Paths have something to show. Try:
   Choosing an exit      then: {run} alice curl http://web.example
   Publishing port 8080  then: {run} bob curl http://YOUR-NAME.anon
   Killing her daemon    with: ./dev lab kill {folder} alice
@@ -34,7 +34,7 @@ Your own machine's traffic is not affected. Quit the app, or press Ctrl+C, to re
 def app_command(lab: Lab, user: pwd.struct_passwd, preferences: str) -> list[str]:
     """Runs the app as whoever ran sudo, and keeps what it saves out of their home."""
     command = ["setpriv", f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--init-groups", "env"]
-    command += [f"HOME={user.pw_dir}", f"XDG_CONFIG_HOME={preferences}"]
+    command += [f"HOME={user.pw_dir}", f"XDG_CONFIG_HOME={preferences}", f"XDG_RUNTIME_DIR={preferences}"]
     command += [program(programs_folder(), "spindrift-gui"), "--socket", str(lab["alice"].control_socket)]
     # A display that is reached over TCP, as through SSH, is out of a lab host's reach.
     return lab["alice"].command(*command) if os.environ["DISPLAY"].startswith(":") else command
@@ -47,7 +47,7 @@ def show_app() -> None:
         tempfile.TemporaryDirectory(prefix="spindrift-demo-") as folder,
         tempfile.TemporaryDirectory() as preferences,
         Lab.up(Path(folder), APP_OPTIONS) as lab,
-        serve_page(lab["bob"], PAGE * 5000),
+        serve_page(lab["bob"], PAGE * 20_000),
         serve_page(lab["web"], WEB_PAGE),
         serve_page(lab["alice"], b"Hello from alice.\n", 8080),
     ):
@@ -63,7 +63,7 @@ def show_app() -> None:
                 while app.poll() is None:
                     alice.attempt("curl", "-m5", f"http://{SERVICE}")
                     with suppress(subprocess.TimeoutExpired):
-                        app.wait(1)
+                        app.wait(0.2)
             finally:
                 app.kill()
     if app.returncode:

@@ -143,7 +143,7 @@ QJsonValue obey(const QString& verb, const QString& argument) {
   if (verb == "look") return look();
   if (verb == "click") return click(argument);
   if (verb == "audit") return audit();
-  if (verb == "picture") return front()->grab().save(argument, "PNG", 80);
+  if (verb == "picture") return front()->grab().save(argument, nullptr, 80);
   if (verb == "clipboard") return QGuiApplication::clipboard()->text();
   if (verb == "press") {
     press(argument);

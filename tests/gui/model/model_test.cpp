@@ -3,6 +3,7 @@
 #include <QJsonArray>
 #include <nlohmann/json.hpp>
 
+#include "client/control/client.hpp"
 #include "gui/model/forms.hpp"
 #include "gui/model/overview.hpp"
 #include "gui/model/path_layout.hpp"
@@ -10,13 +11,13 @@
 
 namespace spindrift::gui {
 namespace {
-using nlohmann::json;
 
+// Of two members with one name, the later counts.
 Status status_with(const std::string& changes) {
-  json status = json::parse(R"({"role": "client", "instance": "1", "state": "connected", "verified": true,
-      "protection": "anon_only", "exit": {"choice": "off", "state": "off"}, "warnings": []})");
-  status.merge_patch(json::parse('{' + changes + '}'));
-  return read_status(status);
+  return read_status(parse_control_reply(R"({"version": 1, "result": {"role": "client", "instance": "1",
+      "state": "connected", "verified": true, "protection": "anon_only", "warnings": [],
+      "exit": {"choice": "off", "state": "off"}, )" +
+                                         changes + "}}"));
 }
 
 Overview told(const std::string& changes) { return overview_of(Sighting{}.then(status_with(changes))); }
@@ -58,8 +59,7 @@ TEST(Overview, NamesTheStepAndTheFault) {
   EXPECT_EQ(told(R"("role": "relay")").phase, Phase::kMismatch);
   EXPECT_EQ(told(R"("warnings": null)").phase, Phase::kNotAllowed);
   EXPECT_EQ(overview_of(Sighting{}.then(ControlFailure::Kind::kUntrustedServer)).phase, Phase::kUntrusted);
-  EXPECT_TRUE(
-      overview_of(Sighting{}.then(read_status(json::parse(R"({"role": 7, "exit": []})")))).is_fault());
+  EXPECT_TRUE(told(R"("state": 7, "exit": [], "traffic": "x")").is_fault());
 }
 
 TEST(Overview, RemembersOnlyEnoughToTellALossFromAStart) {
