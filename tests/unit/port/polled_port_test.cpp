@@ -10,7 +10,6 @@
 
 namespace spindrift::test {
 namespace {
-using dpdk::Frame;
 
 struct Cable {
   std::deque<Bytes> arriving;
@@ -29,7 +28,7 @@ class MockDevice final : public dpdk::Device, public dpdk::DeviceQueue {
     return std::make_unique<MockDevice>(cable_);
   }
 
-  std::size_t receive(std::span<Frame, kBurst> frames) override {
+  std::size_t receive(std::span<dpdk::Frame, kBurst> frames) override {
     std::size_t count = 0;
     for (; count < kBurst && !cable_.arriving.empty(); cable_.arriving.pop_front()) {
       frames[count] = make(cable_.arriving.front().size());
@@ -37,24 +36,24 @@ class MockDevice final : public dpdk::Device, public dpdk::DeviceQueue {
     }
     return count;
   }
-  Frame allocate(std::size_t size) override {
+  dpdk::Frame allocate(std::size_t size) override {
     ++cable_.allocations;
     return make(size);
   }
-  std::size_t transmit(std::span<const Frame> frames) override {
+  std::size_t transmit(std::span<const dpdk::Frame> frames) override {
     if (cable_.blocked) return 0;
-    for (const Frame& frame : frames) {
+    for (const dpdk::Frame& frame : frames) {
       cable_.sent.push_back(to_bytes(frame.bytes));
       release(frame);
     }
     return frames.size();
   }
-  void release(const Frame& frame) override { EXPECT_EQ(cable_.buffers.erase(frame.buffer), 1); }
+  void release(const dpdk::Frame& frame) override { EXPECT_EQ(cable_.buffers.erase(frame.buffer), 1); }
 
  private:
-  Frame make(std::size_t size) {
-    Bytes buffer(Frame::kHeadroom + size);
-    const Frame frame{buffer.data(), MutableBytes{buffer}.last(size)};
+  dpdk::Frame make(std::size_t size) {
+    Bytes buffer(dpdk::Frame::kHeadroom + size);
+    const dpdk::Frame frame{buffer.data(), MutableBytes{buffer}.last(size)};
     cable_.buffers[frame.buffer] = std::move(buffer);
     return frame;
   }
