@@ -2,6 +2,7 @@
 
 #include <QJsonArray>
 #include <QLocale>
+#include <QRandomGenerator>
 #include <algorithm>
 #include <cmath>
 
@@ -99,13 +100,19 @@ QJsonObject publish_arguments(const QString& name, const QString& local_port, co
   const QString local = QString::number(local_port.toUInt());
   // A loopback target keeps the server out of the LAN's reach.
   const QString port = QString{"%1/tcp=127.0.0.1:%2"}.arg(QString::number(public_port.toUInt()), local);
-  QJsonObject arguments{{"ports", QJsonArray{port}}, {"private", is_private}};
+  QJsonObject arguments{{"ports", QJsonArray{port}}};
+  // Left unsaid, it makes the daemon refuse a name that may once have been private.
+  if (is_private) arguments["private"] = true;
   if (name.trimmed().isEmpty()) {
-    arguments["label"] = "port-" + local;
+    // A label keeps its key, so using one again would link the new service to an old one.
+    arguments["label"] =
+        QString{"port-%1-%2"}.arg(local, QString::number(QRandomGenerator::system()->generate(), 36));
   } else {
     arguments["name"] = plain_name(name);
   }
   return arguments;
 }
+
+bool may_have_been_private(const QString& refusal) { return refusal.contains("may have been private"); }
 
 }  // namespace spindrift::gui

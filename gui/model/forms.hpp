@@ -29,5 +29,7 @@ QString limit_text(double value);
 
 QJsonObject publish_arguments(const QString& name, const QString& local_port, const QString& public_port,
                               bool is_private);
+// Whether the daemon wants to be told in so many words that the service is to be public.
+bool may_have_been_private(const QString& refusal);
 
 }  // namespace spindrift::gui

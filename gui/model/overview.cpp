@@ -95,6 +95,8 @@ Lane other_lane(const Status& status, bool is_on) {
 }
 
 Lane anon_lane(const Status& status, Phase phase) {
+  if (is_proven(status) && status.has_interface && !status.hooks_names && !status.kill_switch)
+    return {Exposure::kNamesLeak, Text::tr("Your ordinary resolver may see them. See Diagnostics.")};
   if (is_proven(status)) return {Exposure::kHidden, Text::tr("Neither end learns where the other is.")};
   if (phase == Phase::kDegraded)
     return {Exposure::kUnreliable, Text::tr("Whatever gets through is still hidden.")};
@@ -181,6 +183,8 @@ QString Lane::word() const {
       return Text::tr("Out of reach");
     case Exposure::kUnreliable:
       return Text::tr("Unreliable");
+    case Exposure::kNamesLeak:
+      return Text::tr("Names may leak");
     case Exposure::kUnknown:
       break;
   }
@@ -252,6 +256,8 @@ QString parting_text(const Overview& overview) {
     return Text::tr("Spindrift stays off, and ordinary traffic stays blocked.");
   if (overview.phase == Phase::kNoAnswer)
     return Text::tr("The daemon does not answer. Whatever it is doing goes on without this window.");
+  if (overview.phase == Phase::kNotAllowed || overview.phase == Phase::kMismatch)
+    return Text::tr("Whatever the daemon is doing goes on without this window.");
   return {};
 }
 

@@ -34,7 +34,15 @@ enum class Phase : std::uint8_t {
   kBlocked,
 };
 
-enum class Exposure : std::uint8_t { kUnknown, kHidden, kBlocked, kExposed, kUnreachable, kUnreliable };
+enum class Exposure : std::uint8_t {
+  kUnknown,
+  kHidden,
+  kBlocked,
+  kExposed,
+  kUnreachable,
+  kUnreliable,
+  kNamesLeak
+};
 
 // What becomes of one kind of traffic.
 struct Lane {

@@ -88,7 +88,8 @@ Status read_status(const json& status) {
           .lan = is_set(status, "lan"),
           .has_bypass = !list_field(status, "bypass").empty(),
           .has_interface = field(status, "interface").is_string(),
-          .hooks_names = !QStringList{"", "none"}.contains(read_text(field(status, "dns"), "method")),
+          .hooks_names = !QStringList{"", "none"}.contains(read_text(field(status, "dns"), "method")) &&
+                         read_text(field(status, "dns"), "detail").isEmpty(),
           .hosts_services = !list_field(status, "services").empty(),
           .can_leave = read_text(status, "network_source") == "join",
           .exit = {read_text(exit, "choice"), read_text(exit, "state"), read_text(exit, "detail"),

@@ -1,10 +1,13 @@
 #include "gui/screens/exit_dialog.hpp"
 
+#include <QKeyEvent>
+
 namespace spindrift::gui {
 namespace {
 
 constexpr int kMostExitsShown = 40;
 constexpr int kExitsWithoutSearch = 3;
+constexpr std::size_t kFirstListedExit = 2;  // After "off" and "auto".
 
 class ExitDialog : public Dialog {
  public:
@@ -32,6 +35,17 @@ class ExitDialog : public Dialog {
       list();
     });
     present(Text::tr("Cancel"), {apply_});
+  }
+
+ protected:
+  // Enter in the search must not apply the earlier choice, which may be no exit.
+  void keyPressEvent(QKeyEvent* event) override {
+    const bool is_enter = event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter;
+    if (!is_enter || focusWidget() != search_) return Dialog::keyPressEvent(event);
+    if (choices_.size() <= kFirstListedExit) return;
+    const auto& [value, choice] = choices_[kFirstListedExit];
+    select(value);
+    choice->setFocus();
   }
 
  private:
@@ -77,6 +91,8 @@ class ExitDialog : public Dialog {
   void select(const QString& value) {
     chosen_ = value;
     for (const auto& [own, choice] : choices_) choice->setChecked(own == value);
+    // The bare name of an exit that has gone could by now be a stranger's.
+    apply_->setEnabled(std::ranges::any_of(choices_, [&](const auto& each) { return each.first == value; }));
     if (value != "off") {
       const QString lockout = Text::tr(
           "While all programs use an exit, a kill switch blocks everything else. That cuts open connections, "

@@ -44,8 +44,8 @@ class RelayScreen : public Screen {
             ? Text::tr(
                   "You host a service here. A relay's address and uptime are public, and can be matched with "
                   "the service's to find it. Run the relay on another machine.")
-            : Text::tr(
-                  "A relay's address and uptime are public. Others must be able to reach its UDP port, %1.")
+            : Text::tr("A relay's address and uptime are public. That can give away a service hosted here. "
+                       "Others must be able to reach its UDP port, %1.")
                   .arg(status.relay.port),
         status.hosts_services ? Tone::kWarning : Tone::kAccent);
     if (!status.relay.on || !link().overview().is_on) return show_idle(status.relay.on);

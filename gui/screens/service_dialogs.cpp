@@ -21,6 +21,10 @@ class PublishDialog : public Dialog {
     add(setting_row(Text::tr("Private"), note(Text::tr("Nobody gets in until you admit their key.")),
                     private_));
     add(notice_);
+    if (desk.link.status().relay.on)
+      add(new Notice{
+          Text::tr("You run a relay here. Its public uptime can be matched with the service's, to find it."),
+          Tone::kWarning});
     present(Text::tr("Cancel"),
             {new Button{Text::tr("Publish"), Look::kPrimary, Icon::kNone, [this] { publish(); }}});
   }
@@ -31,11 +35,20 @@ class PublishDialog : public Dialog {
                     {local_port_, port_problem(local_port_->text())},
                     {public_port_, port_problem(public_port_->text())}}))
       return;
-    desk_.link.request(
-        "service_add",
-        publish_arguments(name_->text(), local_port_->text(), public_port_->text(), private_->isChecked()),
-        this,
-        [this](const Reply& reply) { reply.result ? accept() : notice_->set(reply.problem, Tone::kBad); });
+    send(publish_arguments(name_->text(), local_port_->text(), public_port_->text(), private_->isChecked()));
+  }
+
+  void send(const QJsonObject& arguments) {
+    desk_.link.request("service_add", arguments, this, [this, arguments](const Reply& reply) {
+      if (reply.result) return accept();
+      if (!may_have_been_private(reply.problem)) return notice_->set(reply.problem, Tone::kBad);
+      QJsonObject in_public = arguments;
+      in_public["private"] = false;
+      confirm(this, Text::tr("Open it to everyone?"),
+              Text::tr("You have published this name before, perhaps in private. Anyone who knows the "
+                       "address will get in."),
+              Text::tr("Open it"), [this, in_public] { send(in_public); });
+    });
   }
 
   const Desk& desk_;

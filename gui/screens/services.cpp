@@ -50,10 +50,10 @@ class ServiceCard : public Card {
   }
 
  private:
-  // A refused name belongs to someone else, and must not be passed on.
+  // A name that is not yet granted may be someone else's, and must not be passed on.
   [[nodiscard]] HostedService reachable() const {
     HostedService service = service_;
-    if (service.state == "refused") service.name = service.key_name;
+    if (service.state != "published") service.name = service.key_name;
     return service;
   }
 
@@ -71,15 +71,13 @@ class ServiceCard : public Card {
   }
 
   void remove() {
-    confirm(
-        screen_, Text::tr("Remove this service?"),
-        Text::tr(
-            "%1 goes offline, and its ports and admitted keys are forgotten. Its own key is kept, so you can "
-            "publish it again.")
-            .arg(service_.id),
-        Text::tr("Remove"), [screen = screen_, &desk = desk_, id = service_.id] {
-          desk.order("service_remove", {{"service", id}}, screen);
-        });
+    confirm(screen_, Text::tr("Remove this service?"),
+            Text::tr("%1 goes offline, and its ports and admitted keys are forgotten. Its own key stays on "
+                     "this machine.")
+                .arg(service_.id),
+            Text::tr("Remove"), [screen = screen_, &desk = desk_, id = service_.id] {
+              desk.order("service_remove", {{"service", id}}, screen);
+            });
   }
 
   QWidget* screen_;

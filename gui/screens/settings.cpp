@@ -136,7 +136,10 @@ class SettingsScreen : public Screen {
   void show_values(const QMap<QString, QString>& values) {
     profile_->set(values["profile"]);
     profile_cost_->set(profile_cost(values["profile"]));
-    exit_for_->set(values["exit_for"] == "all");
+    // With no interface, only the proxy can use an exit.
+    const bool reaches_all = link().status().has_interface || link().status().state != "connected";
+    exit_for_->set(reaches_all && values["exit_for"] == "all");
+    exit_for_->setEnabled(reaches_all);
     lockdown_->set(values["lockdown"] == "true");
     lan_->set(values["lan"] == "true");
     log_level_->set(values["log_level"]);
@@ -168,12 +171,14 @@ class SettingsScreen : public Screen {
   }
 
   void leave() {
-    confirm(
-        this, Text::tr("Leave this network?"),
-        Text::tr(
-            "Spindrift disconnects, and a kill switch stays up. Your services and relay would start in the "
-            "next network under the same keys, which links the two."),
-        Text::tr("Leave"), [this] { desk().order("leave", {}, this); });
+    confirm(this, Text::tr("Leave this network?"),
+            (link().status().kill_switch
+                 ? Text::tr("Spindrift disconnects, and ordinary traffic stays blocked.")
+                 : Text::tr("Spindrift disconnects, and ordinary traffic is NOT hidden.")) +
+                ' ' +
+                Text::tr("Your services and relay would start in the next network under the same keys, which "
+                         "links the two."),
+            Text::tr("Leave"), [this] { desk().order("leave", {}, this); });
   }
 
   void set_notifications(bool on) {

@@ -86,7 +86,7 @@ class App : public QObject {
   void close_window() {
     if (!QSystemTrayIcon::isSystemTrayAvailable()) return ask_to_quit();
     window_.hide();
-    tell(Text::tr("Spindrift is still in the tray"), parting_text(shown_));
+    notify(Text::tr("Spindrift is still in the tray"), parting_text(shown_));
   }
 
   void ask_to_quit() {

@@ -64,6 +64,18 @@ def test_nothing_exposes_traffic_without_a_warning(app, daemon):
     expect(daemon, "down", {})
 
 
+def test_enter_in_the_search_picks_an_exit_and_applies_nothing(app, daemon):
+    enter(app, daemon, "hostile", "Change the exit")
+    app.sees("Search to find the others")
+    # The chosen exit is not among those listed.
+    assert "Use this exit" not in app.look()["controls"]
+    app.fill("Search the exits", " 57")
+    app.press("Return")
+    assert app.look()["focus"].endswith(" 57")
+    assert "Use this exit" in app.look()["controls"]
+    assert daemon.asked("exit_set") == []
+
+
 def test_services(app, daemon, home):
     enter(app, daemon, "services", "Services", "Copy the address of www.lighthouse.anon")
     assert app.send("clipboard") == "www.lighthouse.anon"

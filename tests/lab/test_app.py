@@ -47,6 +47,20 @@ def publish(app, lab):
     assert lab["bob"].run("curl", "-fsS", "http://alice.anon") == "alice"
 
 
+def publish_again(app, lab):
+    app.click("Remove alice.anon")
+    app.click("Remove")
+    app.sees("Nothing is published")
+    app.click("Publish a service…")
+    app.fill("Name", "alice.anon")
+    app.fill("Port on this machine", "8080")
+    app.press("Return")
+    app.sees("perhaps in private")
+    assert not lab["alice"].status()["services"]
+    app.click("Open it")
+    app.sees("alice.anon", "Published", timeout=90)
+
+
 def set_exit(app, lab):
     app.click("Home")
     app.click("Change the exit")
@@ -105,5 +119,5 @@ def test_from_an_invitation_to_an_exit(make_lab):
         with alice.spawn(*user, real, "--socket", str(alice.control_socket)):
             wait_until("a window titled Spindrift", lambda: shows_window(display, "Spindrift"))
         with driving(alice.command(*user, driver, str(alice.control_socket))) as app:
-            for step in (join, publish, set_exit, lose_the_daemon, switch_by_keyboard):
+            for step in (join, publish, publish_again, set_exit, lose_the_daemon, switch_by_keyboard):
                 step(app, lab)

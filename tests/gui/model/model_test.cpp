@@ -90,9 +90,20 @@ TEST(Forms, ExplainWhatTheDaemonWouldRefuse) {
   for (const char* bad : {"x", "-1", "0.01", "nan", "inf", "1,500"})
     EXPECT_FALSE(read_bandwidth(bad).problem.isEmpty()) << bad;
   EXPECT_EQ(read_quota(limit_text(1234.5)).value, 1234.5);
-  const QJsonObject unnamed{
-      {"label", "port-8080"}, {"ports", QJsonArray{"80/tcp=127.0.0.1:8080"}}, {"private", true}};
-  EXPECT_TRUE(publish_arguments(" ", "08080", "80", true) == unnamed);
+  QJsonObject unnamed = publish_arguments(" ", "08080", "80", true);
+  const QString label = unnamed.take("label").toString();
+  EXPECT_TRUE(label.startsWith("port-8080-") && label_problem(label).isEmpty());
+  EXPECT_TRUE(label != publish_arguments("", "8080", "80", true)["label"].toString());
+  EXPECT_TRUE((unnamed == QJsonObject{{"ports", QJsonArray{"80/tcp=127.0.0.1:8080"}}, {"private", true}}));
+}
+
+TEST(Overview, WarnsWhileNamesCanLeak) {
+  const auto names = [](const std::string& dns) {
+    return told(R"("interface": "anon0", "dns": )" + dns).anon.exposure;
+  };
+  EXPECT_EQ(names(R"({"method": "file"})"), Exposure::kHidden);
+  EXPECT_EQ(names(R"({"method": "none"})"), Exposure::kNamesLeak);
+  EXPECT_EQ(names(R"({"method": "file", "detail": "another program rewrites it"})"), Exposure::kNamesLeak);
 }
 
 TEST(RateHistory, KeepsAMinuteAndSurvivesARestart) {
