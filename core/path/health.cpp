@@ -9,6 +9,8 @@ constexpr unsigned kProbesPerRound = 3;
 constexpr Duration kQuietAfterRound = 1s;
 constexpr Duration kFirstRetry = 1s;
 constexpr Duration kLongestRetry = 2min;
+constexpr double kPassMark = 0.65;
+constexpr double kMarkToReturn = 0.8;
 
 }  // namespace
 
@@ -51,11 +53,13 @@ void Health::judge(Instant now, Instant guard_heard) {
   recent_sent_ = recent_sent_ * kept + sent_;
   recent_answered_ = recent_answered_ * kept + answered_;
   const bool echoed = echoed_;
+  const bool lost_some = answered_ < sent_;
   abandon_round();
   quiet_until_ = now + kQuietAfterRound;
   if (echoed && !poor()) {
     down_since_.reset();
-    next_probe_ = kNever;
+    // Traffic is steered away from a lossy stretch, and then raises too few suspicions to settle its case.
+    next_probe_ = lost_some && recent_answered_ < recent_sent_ * kPassMark ? quiet_until_ : kNever;
     return;
   }
   retry_gap_ = echoed || !down_since_ ? kFirstRetry : std::min(kLongestRetry, 2 * retry_gap_);
@@ -71,7 +75,7 @@ void Health::abandon_round() {
 }
 
 bool Health::poor() const {
-  return recent_sent_ >= 12 && recent_answered_ < recent_sent_ * (down_since_ ? 0.8 : 0.65);
+  return recent_sent_ >= 12 && recent_answered_ < recent_sent_ * (down_since_ ? kMarkToReturn : kPassMark);
 }
 
 }  // namespace spindrift

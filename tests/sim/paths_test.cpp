@@ -155,8 +155,7 @@ TEST(Paths, ProbesFindALossyOrSlowOuter) {
     const auto [relay, index] = busiest_outer(pair);
     relay->host.loss = lossy ? 0.6 : 0;
     relay->host.extra_delay = lossy ? 0ms : 1500ms;
-    // Traffic is steered away from a lossy branch first, so the evidence against it comes slowly: in 7 to 41
-    // s.
+    // Traffic is steered away from a lossy branch first, so suspicion may take 45 s to fall on it.
     chat_for(pair, lossy ? 50s : 30s);
     EXPECT_FALSE(tree.branches()[index].usable) << lossy;
     EXPECT_GE(std::ranges::count_if(tree.branches(), &Branch::works), 7) << lossy;

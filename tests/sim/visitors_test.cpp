@@ -120,7 +120,8 @@ TEST(Visitors, AClientThatIsARelayUsesNoAttachmentAndOutlivesItsGuard) {
   pair.alice.start_relay();
   const Uplink& uplink = pair.alice.overlay->layers().uplink();
   ASSERT_TRUE(pair.world.run_until([&] { return uplink.sends_as_relay() && uplink.links().empty(); }, 20s));
-  pair.world.run_for(10s);
+  // Until then, bob may fall back on tails that she issued while attached.
+  pair.world.run_for(3min);
   pair.world.tap = [&](const Host& from, const Endpoint& to, ByteView) {
     const bool from_relay = &from != &pair.relays.authority.host;
     if (from_relay && to.address == pair.alice.host.address()) EXPECT_EQ(to.port, kDefaultPort);

@@ -17,6 +17,12 @@ std::size_t heap_in_use() {
   return info.uordblks + info.hblkhd;
 }
 
+// OpenSSL's first use fills tables that belong to the process, and to no session.
+std::size_t heap_at_rest() {
+  EXPECT_TRUE(RawPeer{}.send({}));
+  return heap_in_use();
+}
+
 class HostilePeer : public testing::Test {
  protected:
   // Tables of fixed size, and the allocator's own share of large blocks.
@@ -62,7 +68,7 @@ class HostilePeer : public testing::Test {
     EXPECT_EQ(budget.used, 0U);
   }
 
-  std::size_t baseline = heap_in_use();
+  std::size_t baseline = heap_at_rest();
   RawPeer peer;
   Budget& budget = peer.node.context.memory;
 };
