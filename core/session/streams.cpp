@@ -18,6 +18,7 @@ constexpr std::size_t kMostBytesReceived =
 Streams::Streams(Budget& budget, bool initiator)
     : sending_{budget, kStreamFloor, kMostBytes},
       receiving_{budget, kStreamFloor, kMostBytesReceived},
+      table_{budget, 0, 0},
       next_id_{initiator ? 0U : 1U} {}
 
 Streams::Stream* Streams::find(StreamId id) {
@@ -25,9 +26,14 @@ Streams::Stream* Streams::find(StreamId id) {
   return found == streams_.end() ? nullptr : &found->second;
 }
 
+Streams::Stream& Streams::add(StreamId id) {
+  table_.take(sizeof(Stream));
+  return streams_.try_emplace(id, sending_, receiving_).first->second;
+}
+
 std::optional<StreamId> Streams::open(std::uint64_t window) {
   if (streams_.size() >= kMostOpen || next_id_ + 2 < next_id_) return std::nullopt;
-  Stream& stream = streams_.try_emplace(next_id_, sending_, receiving_).first->second;
+  Stream& stream = add(next_id_);
   if (window > kFirstCredit && shared_credit_used_ + window <= kSharedCredit * 2 / 3) {
     set_window(stream, window);
     stream.granted = window;
@@ -205,7 +211,7 @@ Streams::Stream* Streams::find_or_accept(StreamId id) {
   if (Stream* stream = find(id)) return stream;
   if (!use_up(id)) return nullptr;
   const bool welcome = accepting_ && streams_.size() < kMostOpen;
-  Stream& stream = streams_.try_emplace(id, sending_, receiving_).first->second;
+  Stream& stream = add(id);
   if (!welcome) reset(id);
   return &stream;
 }
@@ -272,6 +278,7 @@ void Streams::review(StreamId id, Stream& stream) {
   set_window(stream, kFirstCredit);
   readable_.erase(id);
   streams_.erase(id);
+  table_.give_back(sizeof(Stream));
 }
 
 }  // namespace spindrift

@@ -82,6 +82,7 @@ class Streams {
   };
 
   Stream* find(StreamId id);
+  Stream& add(StreamId id);
   // Returns true the first time that it sees one of the peer's ids.
   bool use_up(StreamId id);
   [[nodiscard]] bool has_place_for(StreamId id) const;
@@ -94,6 +95,7 @@ class Streams {
 
   Allowance sending_;
   Allowance receiving_;
+  Allowance table_;  // Never refused, since kMostOpen bounds it, but it leaves the buffers less.
   std::uint64_t shared_credit_used_ = 0;
   Bytes in_order_;
   StreamId next_id_;
