@@ -41,14 +41,15 @@ std::optional<ExitChoice> exit_asked_for(const ControlRequest& request, const Tu
 
 class Enclosures::Enclosure {
  public:
-  Enclosure(Enclosures& owner, std::span<FileDescriptor> ends, std::optional<ExitChoice> exit, bool has_ipv6)
+  Enclosure(Enclosures& owner, std::span<FileDescriptor> ends, const std::optional<ExitChoice>& exit,
+            bool has_ipv6)
       : owner_{owner},
         lifeline_{as_pipe_to_read(std::move(ends[kLifelineEnd]))},
         device_{owner.loop_, std::move(ends[kTunEnd]), [this](MutableBytes packet) { receive(packet); },
                 [this] { destroy(); }},
         persona_{owner.tunnel_.new_persona(
             [this](ByteView packet, std::uint16_t segment_size) { device_.write(packet, segment_size); },
-            std::move(exit))},
+            exit)},
         catcher_{owner.loop_, as_tcp_listener(std::move(ends[kCatcherEnd])), persona_->catcher()},
         dns_{owner.loop_,
              {.private_ranges = {owner.tunnel_.plan().ipv4_range(), overlay_ipv6_range()}},
@@ -116,7 +117,7 @@ Enclosures::Enclosures(EventLoop& loop, Tunnel& tunnel) : loop_{loop}, tunnel_{t
 Enclosures::~Enclosures() = default;
 
 nlohmann::json Enclosures::open(const ControlRequest& request) {
-  std::optional<ExitChoice> exit = exit_asked_for(request, tunnel_);
+  const std::optional<ExitChoice> exit = exit_asked_for(request, tunnel_);
   if (size() >= kMost)
     throw UserError{fmt::format("{} programs are running enclosed, which is the limit; end one", kMost)};
   nlohmann::json result{{"ipv4", tunnel_.plan().own(false).to_string()},
@@ -128,7 +129,7 @@ nlohmann::json Enclosures::open(const ControlRequest& request) {
         "run`"};
   if (open_.size() >= kMost) open_.erase(std::ranges::find_if(open_, &Enclosure::has_ended));
   const bool has_ipv6 = request.body->value("has_ipv6", false);
-  result["exit"] = open_.emplace_back(*this, request.descriptors, std::move(exit), has_ipv6).exit().shown();
+  result["exit"] = open_.emplace_back(*this, request.descriptors, exit, has_ipv6).exit().shown();
   return result;
 }
 

@@ -16,7 +16,7 @@ bool is_one_of(std::string_view word, Choices words) { return std::ranges::count
 bool says_yes(std::string_view word) { return is_one_of(word, {"true", "yes", "on"}); }
 bool says_no(std::string_view word) { return is_one_of(word, {"false", "no", "off", "none"}); }
 
-const std::string& checked_word(const std::string& word, Choices words) {
+std::string checked_word(std::string word, Choices words) {
   if (!is_one_of(word, words)) throw UserError{fmt::format("this must be one of {}", fmt::join(words, ", "))};
   return word;
 }

@@ -52,7 +52,7 @@ void Tunnel::forget_pin(const std::string& name) {
 }
 
 std::shared_ptr<Persona> Tunnel::new_persona(PacketWriter write_to_interface,
-                                             std::optional<ExitChoice> exit) {
+                                             const std::optional<ExitChoice>& exit) {
   if (personas().size() - isolated_.size() > kMostPersonas)
     throw UserError{
         fmt::format("{} programs are running enclosed, which is the limit; end one", kMostPersonas)};

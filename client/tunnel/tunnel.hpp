@@ -39,7 +39,8 @@ class Tunnel {
   [[nodiscard]] const Persona& main() const { return main_; }
   // It is polled while the pointer lives, which must not outlive the tunnel. With no choice of its own it
   // follows set_exit(). Throws UserError if there are too many.
-  std::shared_ptr<Persona> new_persona(PacketWriter write_to_interface, std::optional<ExitChoice> exit);
+  std::shared_ptr<Persona> new_persona(PacketWriter write_to_interface,
+                                       const std::optional<ExitChoice>& exit);
   // Each `isolation` has a persona of its own.
   void dial(Instant now, const std::string& isolation, const std::string& host, std::uint16_t port,
             ErrandDone done);
