@@ -154,9 +154,18 @@ Icon icon_of(Phase phase) {
 }
 
 Icon icon_of(Exposure exposure) {
-  constexpr std::array kByExposure{Icon::kWarning, Icon::kShield, Icon::kLock,
-                                   Icon::kEye,     Icon::kDash,   Icon::kWarning};
-  return kByExposure.at(static_cast<std::size_t>(exposure));
+  switch (exposure) {
+    case Exposure::kHidden:
+      return Icon::kShield;
+    case Exposure::kBlocked:
+      return Icon::kLock;
+    case Exposure::kExposed:
+      return Icon::kEye;
+    case Exposure::kUnreachable:
+      return Icon::kDash;
+    default:
+      return Icon::kWarning;
+  }
 }
 
 QIcon app_icon() { return at_every_size(paint_logo); }

@@ -162,6 +162,7 @@ STATES: dict[str, Answers] = {
     ),
     "connecting_exit": _client(**_BLOCKED, exit=_exit("connecting")),
     "anon_only": _client(),
+    "unhooked": _client(dns={"method": "none"}),
     "standby": _client({"paths": {"trees": [_tree("standby", "", (2, 8))]}}, interface=None),
     "proxy": _client(protection="proxy", exit=_exit("working")),
     "exit": _client(protection="exit", kill_switch=True, lan=True, exit=_exit("working")),

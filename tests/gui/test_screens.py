@@ -29,6 +29,7 @@ SCENES = [
     ("home-connecting", "connecting", [], ["Attaching to the guards", "Reach guards", "NOT hidden"]),
     ("home-connecting-exit", "connecting_exit", [], ["Test the exit", "Blocked"]),
     ("home-anon", "anon_only", [], ["Connected for .anon only", "NOT hidden"]),
+    ("home-unhooked", "unhooked", [], ["Names may leak", "ordinary resolver"]),
     ("exit-none", "anon_only", ["Change the exit"], ["harbour", "NOT hidden without an exit"]),
     ("exit-named", "anon_only", ["Change the exit", "harbour"], ["SSH sessions"]),
     ("home-no-interface", "standby", [], ["SOCKS5 proxy at 127.0.0.1:7338"]),

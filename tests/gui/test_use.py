@@ -69,7 +69,7 @@ def test_enter_in_the_search_picks_an_exit_and_applies_nothing(app, daemon):
     app.sees("Search to find the others")
     # The chosen exit is not among those listed.
     assert "Use this exit" not in app.look()["controls"]
-    app.fill("Search the exits", " 57")
+    app.fill("Search the exits", "xae 57")
     app.press("Return")
     assert app.look()["focus"].endswith(" 57")
     assert "Use this exit" in app.look()["controls"]
