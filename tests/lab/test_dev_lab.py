@@ -105,7 +105,9 @@ def test_a_failed_up_shows_the_log_and_leaves_nothing(folder, tmp_path):
         f"sleep 600 &\necho $! >'{tmp_path}/child'\necho 'the relay is broken' >&2\nexit 1\n"
     )
     relay.chmod(0o755)
-    (tmp_path / "spindrift").symlink_to("/bin/true")
+    command = tmp_path / "spindrift"
+    command.write_text("""#!/bin/sh\necho '{"invitation": "none"}'\n""")
+    command.chmod(0o755)
     done = dev_lab("up", folder, "--relays", 1, programs=tmp_path)
     assert done.returncode == 1
     assert "the relay is broken" in done.stderr
