@@ -103,7 +103,6 @@ def test_downloads_pass_through_dpdk_relays(make_lab):
         assert f":{RELAY_PORT} " not in relay.run("ss", "-Huln"), "the kernel has no part in the port"
     assert in_place > 5 * MEGABYTE / 1424
     assert len(on_link.status()["dpdk"]["queues"]) == 2
-    assert (routed.status()["dpdk"]["neighbours"], routed.status()["dpdk"]["makes_sums"]) == (2, True)
 
     # DPDK's own thread too.
     assert "eal-intr-thread" in {thread["Name"] for thread in process_status(on_link)}
@@ -111,6 +110,15 @@ def test_downloads_pass_through_dpdk_relays(make_lab):
     assert_confined(routed, 0)
     before = cpu_switches(routed)
     wait_until("an idle relay to sleep", lambda: cpu_switches(routed) > before + 500)
+
+    # A relay looks for its IPv6 gateway only once it serves alice, whose draw may have passed it over.
+    on_link.kill()
+    attached = {"relay": routed.status()["relay"], "attached": True}.items()
+    wait_until(
+        "alice to attach to the only guard left to her",
+        lambda: any(attached <= guard.items() for guard in alice.status()["guards"]),
+    )
+    assert (routed.status()["dpdk"]["neighbours"], routed.status()["dpdk"]["makes_sums"]) == (2, True)
 
 
 @pytest.fixture(scope="module")
